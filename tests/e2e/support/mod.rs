@@ -1,0 +1,57 @@
+//! The harness: a scratch [`Home`], and the [`Door`]s through which an agent calls tools.
+//!
+//! ```ignore
+//! let home = Home::new();
+//! home.put_secret("KEY");
+//! let client = home.client();
+//! let plan = client.request("secrets_remove", named("KEY"));
+//! home.approve(&plan).ok();
+//! client.redeem(&plan).is("executed");
+//! assert!(!home.has_secret("KEY"));
+//! ```
+
+mod client;
+mod door;
+mod home;
+mod run;
+mod secrets;
+mod store;
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+pub use client::{Client, Revision};
+pub use door::{Answer, Door, Plan};
+pub use home::{Home, fixture, sha256};
+pub use run::Run;
+pub use secrets::named;
+
+/// How long anything may take before a test calls it stuck. Generous, for loaded machines.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Polls until `probe` finds something.
+#[track_caller]
+pub fn poll<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        sleep(Duration::from_millis(20));
+    }
+}
+
+/// Polls until `condition` holds.
+#[track_caller]
+pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+    poll(what, || condition().then_some(()));
+}
+
+/// Asserts that `text` holds each of `parts`.
+#[track_caller]
+pub fn assert_mentions(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "no {part:?} in:\n{text}");
+    }
+}

@@ -1,0 +1,53 @@
+//! A home's store and audit log, seen from outside.
+
+use rusqlite::Connection;
+use serde_json::Value;
+
+use super::{Home, PATIENCE, Plan};
+
+impl Home {
+    /// Every audit record, oldest first.
+    #[track_caller]
+    pub fn audit(&self) -> Vec<Value> {
+        let listed = self.pawl(&["audit", "list", "--json"]).ok();
+        listed.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// The audit records of one kind.
+    #[track_caller]
+    pub fn records(&self, kind: &str) -> Vec<Value> {
+        self.audit().into_iter().filter(|record| record["kind"] == kind).collect()
+    }
+
+    /// The kinds of a plan's audit records, oldest first.
+    #[track_caller]
+    pub fn history(&self, plan: &Plan) -> Vec<String> {
+        let records = self.audit().into_iter().filter(|record| record["plan"] == plan.id);
+        records.map(|record| record["kind"].as_str().unwrap().to_owned()).collect()
+    }
+
+    /// The SQLite file itself.
+    pub fn database(&self) -> Connection {
+        let database = Connection::open(self.join("pawl.db")).unwrap();
+        database.busy_timeout(PATIENCE).unwrap();
+        database
+    }
+
+    /// Fails every commit. A trigger does it, since file modes do not stop root.
+    pub fn break_store(&self) {
+        self.break_store_when("1");
+    }
+
+    /// Fails the commits whose audit record meets an SQL condition, such as `NEW.kind = 'running'`.
+    pub fn break_store_when(&self, condition: &str) {
+        let trigger = format!(
+            "CREATE TRIGGER broken BEFORE INSERT ON audit WHEN {condition}
+             BEGIN SELECT RAISE(ABORT, 'the disk is full'); END"
+        );
+        self.database().execute_batch(&trigger).unwrap();
+    }
+
+    pub fn mend_store(&self) {
+        self.database().execute_batch("DROP TRIGGER broken").unwrap();
+    }
+}
