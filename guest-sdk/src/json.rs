@@ -1,0 +1,47 @@
+//! JSON text to and from types, with errors that say whose fault it is.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Error, Result};
+
+/// How much of a backend's own words an error repeats.
+const EXCERPT_CHARS: usize = 300;
+
+pub(crate) fn text(value: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string(value)?)
+}
+
+// Every parse is from a slice, so that a component holds one copy of the parser.
+pub(crate) fn arguments<T: DeserializeOwned>(text: &str) -> Result<T> {
+    serde_json::from_slice(text.as_bytes()).map_err(|error| Error::invalid(reason(&error)))
+}
+
+pub(crate) fn own<T: DeserializeOwned>(text: &str, what: &str) -> Result<T> {
+    serde_json::from_slice(text.as_bytes())
+        .map_err(|error| Error::failed(format!("cannot read {what}: {}", reason(&error))))
+}
+
+pub(crate) fn reply<T: DeserializeOwned>(bytes: &[u8], request: &str) -> Result<T> {
+    serde_json::from_slice(bytes).map_err(|error| {
+        Error::failed(format!(
+            "the backend answered nonsense to {request}: {}",
+            excerpt(&reason(&error))
+        ))
+    })
+}
+
+/// The start of a backend's text, on one line.
+pub(crate) fn excerpt(text: &str) -> String {
+    let mut chars = text.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
+    let mut excerpt: String = chars.by_ref().take(EXCERPT_CHARS).collect();
+    excerpt.extend(chars.next().map(|_| '…'));
+    excerpt
+}
+
+/// The error without its position, which is in a text that its reader never sees.
+fn reason(error: &serde_json::Error) -> String {
+    let message = error.to_string();
+    let position = format!(" at line {} column {}", error.line(), error.column());
+    message.strip_suffix(&position).unwrap_or(&message).to_owned()
+}
