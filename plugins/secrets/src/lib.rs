@@ -1,0 +1,15 @@
+//! Secrets kept one to an owner-only file, at `<scope's directory>/<name>`: the
+//! layout that Docker and systemd credentials use.
+//!
+//! No tool reads a secret's value or reports its size.
+
+mod add;
+mod list;
+mod name;
+mod remove;
+mod scope;
+
+pawl_sdk::export! {
+    reads: [list::List],
+    writes: [add::Add, remove::Remove, remove::RemoveMany],
+}

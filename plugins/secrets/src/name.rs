@@ -1,0 +1,43 @@
+//! What a secret may be called.
+
+use std::fmt::{self, Display};
+
+use pawl_sdk::prelude::*;
+
+/// The longest file name on common file systems.
+const MAX_BYTES: usize = 255;
+
+/// A file name: no slash, no leading dot and no control characters.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(!try_from)]
+pub struct Name(
+    #[schemars(length(min = 1, max = MAX_BYTES), pattern(r"^[^./\\\x00-\x1f\x7f-\x9f][^/\\\x00-\x1f\x7f-\x9f]*$"))]
+     String,
+);
+
+impl Name {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for Name {
+    type Error = String;
+
+    // The host has checked the schema, but a schema counts characters.
+    fn try_from(name: String) -> Result<Self, String> {
+        match name.len() {
+            ..=MAX_BYTES => Ok(Self(name)),
+            bytes => Err(format!(
+                "a secret's `name` is at most {MAX_BYTES} bytes of UTF-8, and this one is {bytes}"
+            )),
+        }
+    }
+}
+
+impl Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}

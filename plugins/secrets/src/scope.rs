@@ -1,0 +1,90 @@
+//! One directory of secrets.
+
+use std::cell::OnceCell;
+
+use pawl_sdk::files::{Kind, Metadata, Path};
+use pawl_sdk::prelude::*;
+
+use crate::name::Name;
+
+/// One of the instance's `dirs`.
+pub struct Scope {
+    name: String,
+    /// Read at most once, and only when one `stat` cannot answer.
+    secrets: OnceCell<Result<Vec<String>>>,
+}
+
+impl Scope {
+    pub fn all() -> Vec<Self> {
+        files::dirs().into_iter().map(|name| Self { name, secrets: OnceCell::new() }).collect()
+    }
+
+    pub fn named(name: &str) -> Result<Self> {
+        Self::all().into_iter().find(|scope| scope.name == name).ok_or_else(|| {
+            Error::invalid(match files::dirs().as_slice() {
+                [] => "no `scope` exists: the instance's configuration has no `dirs`".into(),
+                scopes => format!(
+                    "there is no `scope` called `{name}`; use one of: {}",
+                    scopes.join(", ")
+                ),
+            })
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn file(&self, name: &Name) -> Path {
+        Path::new(&self.name, name.as_str())
+    }
+
+    /// The name that rules and grants match on.
+    pub fn resource(&self, name: &Name) -> String {
+        format!("{}/{name}", self.name)
+    }
+
+    /// The secrets' names, sorted. Dot-files are other programs' bookkeeping, or half-written.
+    pub fn secrets(&self) -> Result<&[String]> {
+        let secrets = self.secrets.get_or_init(|| {
+            let entries = Path::root(&self.name).entries()?.into_iter();
+            let secrets =
+                entries.filter(|entry| entry.kind == Kind::File && !entry.name.starts_with('.'));
+            Ok(secrets.map(|entry| entry.name).collect())
+        });
+        secrets.as_deref().map_err(Error::clone)
+    }
+
+    /// The secret of exactly this name. Anything but a regular file is refused.
+    pub fn find(&self, name: &Name) -> Result<Option<Metadata>> {
+        let Some(found) = self.file(name).stat()? else { return Ok(None) };
+        let kind = match found.kind {
+            Kind::File => return Ok(self.is_spelt_so(name)?.then_some(found)),
+            Kind::Directory => "a directory",
+            Kind::Symlink => "a symbolic link",
+            Kind::Other => "a special file",
+        };
+        Err(Error::refused(format!("`{}` is {kind}, not a secret", self.resource(name))))
+    }
+
+    /// A file system that ignores case finds `key` when asked for `KEY`, which
+    /// would remove a secret under a name that no rule about it matches. If
+    /// another spelling is found too, only the listing can tell.
+    fn is_spelt_so(&self, name: &Name) -> Result<bool> {
+        let name = name.as_str();
+        let other = [name.to_ascii_lowercase(), name.to_ascii_uppercase()]
+            .into_iter()
+            .find(|other| other != name);
+        if name.is_ascii()
+            && other.map_or(Ok(None), |other| Path::new(&self.name, other).stat())?.is_none()
+        {
+            return Ok(true);
+        }
+        Ok(self.secrets()?.binary_search_by(|secret| secret.as_str().cmp(name)).is_ok())
+    }
+
+    /// A secret whose name differs from this one only by case.
+    pub fn lookalike(&self, name: &Name) -> Result<Option<&String>> {
+        Ok(self.secrets()?.iter().find(|secret| secret.eq_ignore_ascii_case(name.as_str())))
+    }
+}
