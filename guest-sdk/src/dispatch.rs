@@ -168,7 +168,7 @@ impl<P: Plugin> Guest for P {
                 _ => match (P::DEFINITION.write(&intent.0)?.preflight)(&intent.1)? {
                     Checked::Proceed(dry_run) => dry_run,
                     Checked::NoOp(no_op) => {
-                        return Err(Error::failed(no_op.message).context("there is nothing to plan"));
+                        return Err(Error::failed(no_op.message).context("nothing to plan"));
                     }
                 },
             };

@@ -59,7 +59,7 @@ impl Error {
         self
     }
 
-    // Not `From`: the generated type is a standard error, which the blanket conversion would flatten.
+    // Not `From`: the blanket conversion would make every kind `Failed`.
     pub(crate) fn from_wit(error: wit::Error) -> Self {
         match error {
             wit::Error::Invalid(message) => Self::Invalid(message),

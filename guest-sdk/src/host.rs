@@ -1,7 +1,7 @@
 //! The boundary with the host. No other module calls an import, so replacing
 //! the functions here is enough to run a plugin without a host.
 
-#[expect(missing_docs, reason = "generated code")]
+#[expect(missing_docs, clippy::too_many_arguments, reason = "generated code")]
 pub mod bindings {
     wit_bindgen::generate!({
         path: "wit",

@@ -47,7 +47,7 @@
 //!     }
 //! }
 //!
-//! export! { reads: [List], writes: [Delete], auth: Auth::Bearer, routes: [Route::get("/tickets/**")] }
+//! export! { reads: [List], writes: [Delete], routes: [Route::get("/tickets/**")] }
 //! ```
 //!
 //! A plugin reads through [`http`], [`rpc`] and [`files`]. It cannot write: it

@@ -15,7 +15,7 @@ use crate::http::Method;
 /// | `writes` | The [`WriteTool`](crate::WriteTool)s. |
 /// | `auth` | How the target takes its credential: an [`Auth`]. |
 /// | `routes` | The [`Route`]s that the tools may read. Effects need none. |
-/// | `settings` | The type that [`settings`](crate::settings) reads, whose schema checks the configuration. |
+/// | `settings` | The type that [`settings`](crate::settings) reads. It checks the configuration. |
 ///
 /// ```
 /// use pawl_sdk::prelude::*;
@@ -67,11 +67,11 @@ macro_rules! export {
         $crate::export!(@ $plugin $(, $($rest)*)?);
     };
     (@ $plugin:ident, settings: $settings:ty $(, $($rest:tt)*)?) => {
-        $plugin.settings = ::std::option::Option::Some($crate::__private::settings_schema::<$settings>);
+        $plugin.settings = Some($crate::__private::settings_schema::<$settings>);
         $crate::export!(@ $plugin $(, $($rest)*)?);
     };
     (@ $plugin:ident $($rest:tt)*) => {
-        ::std::compile_error!("expected `reads: [..]`, `writes: [..]`, `auth: ..`, `routes: [..]` or `settings: ..`");
+        ::std::compile_error!("the keys are `reads`, `writes`, `auth`, `routes` and `settings`");
     };
     ($($keys:tt)*) => {
         #[doc(hidden)]
@@ -87,7 +87,9 @@ macro_rules! export {
 
         // Native linkers reject the exports' names, and native builds are only for tests.
         #[cfg(target_arch = "wasm32")]
-        $crate::__private::bindings::export_bindings!(PawlPlugin with_types_in $crate::__private::bindings);
+        $crate::__private::bindings::export_bindings!(
+            PawlPlugin with_types_in $crate::__private::bindings
+        );
     };
 }
 
@@ -125,9 +127,9 @@ impl Auth {
 /// ```
 /// use pawl_sdk::prelude::*;
 ///
+/// let user = json!([{"username": Secret::USERNAME, "api_key": Secret::PASSWORD}]);
 /// Auth::RpcLogin(vec![
-///     Login::new("auth.login_ex", json!([{"username": Secret::USERNAME, "api_key": Secret::PASSWORD}]))
-///         .success("/response_type", "SUCCESS"),
+///     Login::new("auth.login_ex", user).success("/response_type", "SUCCESS"),
 ///     Login::new("auth.login_with_api_key", json!([Secret::CREDENTIAL])),
 /// ]);
 /// ```

@@ -7,14 +7,13 @@ use pawl_sdk::prelude::*;
 /// The longest file name on common file systems.
 const MAX_BYTES: usize = 255;
 
+const FILE_NAME: &str = r"^[^./\\\x00-\x1f\x7f-\x9f][^/\\\x00-\x1f\x7f-\x9f]*$";
+
 /// A file name: no slash, no leading dot and no control characters.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(!try_from)]
-pub struct Name(
-    #[schemars(length(min = 1, max = MAX_BYTES), pattern(r"^[^./\\\x00-\x1f\x7f-\x9f][^/\\\x00-\x1f\x7f-\x9f]*$"))]
-     String,
-);
+pub struct Name(#[schemars(length(min = 1, max = MAX_BYTES), pattern(FILE_NAME))] String);
 
 impl Name {
     pub fn as_str(&self) -> &str {
