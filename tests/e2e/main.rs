@@ -6,6 +6,22 @@
 
 mod support;
 
+mod abandonment;
+mod approvals;
+mod arguments;
+mod audit;
+mod built_ins;
+mod cli;
 mod components;
+mod config;
+mod consent;
+mod deadlines;
 mod interleavings;
+mod mcp;
+mod processes;
+mod read_only;
 mod sandbox;
+mod sdk_clients;
+mod secrets;
+mod store_failures;
+mod users;

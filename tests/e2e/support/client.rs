@@ -12,7 +12,7 @@ use parking_lot::{Condvar, Mutex};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use super::{Answer, Door, PATIENCE, poll};
+use super::{Answer, Door, PATIENCE, Plan, poll};
 
 /// A revision of MCP.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -226,15 +226,21 @@ impl Client {
         response["result"].take()
     }
 
-    /// Waits for a tool call's result, and checks that its three renderings agree.
+    /// Waits for a tool call's result.
     #[track_caller]
     pub fn answer(&self, id: u64) -> Answer {
-        let mut result = self.result_of(id);
-        let answer = Answer(result["structuredContent"].take());
-        let text = result["content"][0]["text"].as_str().unwrap();
-        assert_eq!(serde_json::from_str::<Value>(text).unwrap(), *answer);
-        assert_eq!(result["isError"] == true, answer.is_error(), "isError of {:#}", *answer);
-        answer
+        Answer::from_result(self.result_of(id))
+    }
+
+    /// Confirms a plan that awaits approval, and returns the call's id once the server holds it.
+    #[track_caller]
+    pub fn send_waiting(&self, plan: &Plan) -> u64 {
+        let id = self.send_call(&plan.tool, plan.confirming());
+        // Waiting leaves no trace to poll for, so let later calls make the same trip to the store.
+        for _ in 0..3 {
+            self.status(plan).is("awaiting_approval");
+        }
+        id
     }
 
     #[track_caller]

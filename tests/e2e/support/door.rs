@@ -11,6 +11,16 @@ use super::{Home, poll};
 pub struct Answer(pub Value);
 
 impl Answer {
+    /// Reads the result of `tools/call`, and checks that its three renderings agree.
+    #[track_caller]
+    pub fn from_result(mut result: Value) -> Self {
+        let answer = Self(result["structuredContent"].take());
+        let text = result["content"][0]["text"].as_str().unwrap();
+        assert_eq!(serde_json::from_str::<Value>(text).unwrap(), *answer);
+        assert_eq!(result["isError"] == true, answer.is_error(), "isError of {:#}", *answer);
+        answer
+    }
+
     pub fn status(&self) -> &str {
         self["status"].as_str().unwrap()
     }

@@ -66,7 +66,10 @@ impl Home {
 
     /// Sets one lifetime, such as `("wait", "300ms")`, for processes started from now on.
     pub fn set_lifetime(&self, name: &str, duration: &str) {
-        self.prepend_config(&format!("lifetimes.{name} = {duration:?}"));
+        let key = format!("lifetimes.{name} =");
+        let config = self.config();
+        let others: Vec<_> = config.lines().filter(|line| !line.starts_with(&key)).collect();
+        self.write_config(&format!("{key} {duration:?}\n{}\n", others.join("\n")));
     }
 
     /// Configures `component` as an instance pinned to its digest, with any further `keys`.
@@ -146,6 +149,6 @@ pub fn fixture(name: &str) -> PathBuf {
 }
 
 /// A digest as the configuration spells it.
-pub fn sha256(bytes: &[u8]) -> String {
+fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }

@@ -15,6 +15,7 @@ mod door;
 mod home;
 mod run;
 mod secrets;
+mod statuses;
 mod store;
 
 use std::thread::sleep;
@@ -22,9 +23,10 @@ use std::time::{Duration, Instant};
 
 pub use client::{Client, Revision};
 pub use door::{Answer, Door, Plan};
-pub use home::{Home, fixture, sha256};
+pub use home::{Home, fixture};
 pub use run::Run;
-pub use secrets::named;
+pub use secrets::{ADD, REMOVE, named, valued};
+pub use statuses::{home_for_tour, tour_every_status};
 
 /// How long anything may take before a test calls it stuck. Generous, for loaded machines.
 pub const PATIENCE: Duration = Duration::from_secs(120);

@@ -5,11 +5,19 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::Home;
+use super::{Door, Home, Plan};
+
+pub const ADD: &str = "secrets_add";
+pub const REMOVE: &str = "secrets_remove";
 
 /// The arguments that name a secret in the workspace scope.
 pub fn named(name: &str) -> Value {
     json!({"name": name, "scope": "workspace"})
+}
+
+/// The arguments that add a secret to the workspace scope.
+pub fn valued(name: &str, value: &str) -> Value {
+    json!({"name": name, "value": value, "scope": "workspace"})
 }
 
 impl Home {
@@ -25,5 +33,26 @@ impl Home {
 
     pub fn has_secret(&self, name: &str) -> bool {
         self.secret_path(name).symlink_metadata().is_ok()
+    }
+
+    /// Creates a secret, and plans its removal through `door`.
+    #[track_caller]
+    pub fn planned_removal(&self, door: &impl Door, name: &str) -> Plan {
+        self.put_secret(name);
+        door.plan(REMOVE, named(name))
+    }
+
+    /// Creates a secret, and leaves its removal awaiting approval.
+    #[track_caller]
+    pub fn requested_removal(&self, door: &impl Door, name: &str) -> Plan {
+        self.put_secret(name);
+        door.request(REMOVE, named(name))
+    }
+
+    /// Creates a secret, and leaves its removal approved.
+    #[track_caller]
+    pub fn approved_removal(&self, door: &impl Door, name: &str) -> Plan {
+        self.put_secret(name);
+        self.approved(door, REMOVE, named(name))
     }
 }

@@ -3,7 +3,7 @@
 use rusqlite::Connection;
 use serde_json::Value;
 
-use super::{Home, PATIENCE, Plan};
+use super::{Home, PATIENCE, Plan, eventually};
 
 impl Home {
     /// Every audit record, oldest first.
@@ -49,5 +49,15 @@ impl Home {
 
     pub fn mend_store(&self) {
         self.database().execute_batch("DROP TRIGGER broken").unwrap();
+    }
+
+    /// Leaves an approved plan `running`, by killing its executor before it records the outcome.
+    pub fn strand(&self, plan: &Plan) {
+        self.break_store_when("NEW.kind IN ('executed', 'failed', 'unknown')");
+        let executor = self.client();
+        executor.send_call(&plan.tool, plan.confirming());
+        eventually("the plan runs", || self.history(plan).iter().any(|kind| kind == "running"));
+        executor.kill();
+        self.mend_store();
     }
 }

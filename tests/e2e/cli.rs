@@ -1,0 +1,77 @@
+//! `init`, `demo`, and what all commands have in common.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use crate::support::{Home, REMOVE, assert_mentions, named};
+
+#[test]
+fn init_makes_a_private_home_and_says_what_to_do_next() {
+    let outer = Home::empty();
+    let home = outer.join("not/yet here");
+    let run = outer.pawl(&["init", "--home", home.to_str().unwrap()]).ok();
+    assert_mentions(&run.stdout, &["mcpServers", "serve", home.to_str().unwrap(), "read-only off"]);
+    assert!(!outer.join("pawl.toml").exists(), "--home comes before PAWL_HOME");
+    assert!(home.join("pawl.toml").is_file());
+    for private in ["", "pawl.db", "secrets/workspace", "secrets/global"] {
+        let mode = home.join(private).metadata().unwrap().permissions().mode();
+        assert_eq!(mode & 0o077, 0, "others can reach {private:?}");
+    }
+}
+
+#[test]
+fn init_twice_changes_nothing_and_gives_no_second_token() {
+    let home = Home::new();
+    home.prepend_config("# mine");
+    let before = (home.config(), home.audit());
+    assert!(home.pawl(&["init", "--json"]).refused().json().get("admin_token").is_none());
+    assert_eq!((home.config(), home.audit()), before);
+}
+
+#[test]
+fn without_a_home_each_command_points_to_init_and_creates_nothing() {
+    let home = Home::empty();
+    for command in [&["serve"][..], &["approvals"], &["audit", "verify"], &["call", REMOVE, "{}"]] {
+        assert_mentions(&home.pawl(command).refused().stderr, &["error: ", "help: ", "pawl init"]);
+    }
+    assert_eq!(fs::read_dir(home.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn with_json_an_error_is_json_on_stdout() {
+    let report = Home::empty().pawl(&["approvals", "--json"]).refused().json();
+    assert!(report["error"].is_string() && report["help"].is_string(), "{report}");
+}
+
+#[test]
+fn call_suggests_the_tool_that_a_typo_meant() {
+    let run = Home::new().pawl(&["call", "secrets_remov", "{}"]).refused();
+    assert_mentions(&run.text(), &[REMOVE]);
+}
+
+#[test]
+fn call_without_a_terminal_takes_one_step_even_with_an_admin_token() {
+    let home = Home::new();
+    home.put_secret("KEY");
+    let run = home.pawl_as(&home.admin, &["call", REMOVE, &named("KEY").to_string()]).ok();
+    assert_mentions(&run.stdout, &["workspace/KEY", "confirm_token"]);
+    assert!(home.approvals().is_empty());
+    assert!(home.has_secret("KEY"));
+}
+
+#[test]
+fn a_reader_that_has_gone_causes_no_panic() {
+    let home = Home::new();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let output = home.command(&["audit", "list"]).stdout(writer).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+}
+
+#[test]
+fn the_demo_tells_the_whole_story_and_leaves_the_real_home_alone() {
+    let home = Home::empty();
+    let story = ["read-only", "noop", "withdrawn", "stale", "executed", "replay", "verif"];
+    assert_mentions(&home.pawl_as("a token of the real home", &["demo"]).ok().stdout, &story);
+    assert_eq!(fs::read_dir(home.path()).unwrap().count(), 0);
+}
