@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+# Installs pinned programs under target/tools and puts them on PATH.
+# Sourced, at the root of the checkout, by scripts/test-full and .ci/run.
+
+tools=$PWD/target/tools
+
+# require PROGRAM REMEDY: stops unless the machine has something that cannot be installed here.
+require() {
+    command -v "$1" >/dev/null && return
+    printf 'error: %s is not installed\nhelp: %s\n' "$1" "$2" >&2
+    exit 1
+}
+
+# provide NAME PINS INSTALLER...: runs INSTALLER in an empty $tools/NAME, unless that was already
+# installed from the same PINS. The stamp comes last, so an interrupted install is done again.
+provide() {
+    local dir=$tools/$1 pins=$2
+    shift 2
+    [ -f "$dir/.pins" ] && [ "$(cat "$dir/.pins")" = "$pins" ] && return
+    echo "installing ${dir#"$PWD"/}" >&2
+    rm -rf "$dir"
+    mkdir -p "$dir"
+    (cd "$dir" && "$@")
+    printf '%s' "$pins" >"$dir/.pins"
+}
+
+# python_packages NAME PACKAGES...: a virtual environment of packages pinned as NAME==VERSION.
+python_packages() {
+    local name=$1
+    shift
+    require python3 "install Python 3.11 or later, with venv"
+    provide "$name" "$(python3 --version) $*" create_venv "$@"
+    PATH=$tools/$name/bin:$PATH
+}
+
+create_venv() {
+    python3 -m venv . && bin/pip install --quiet --disable-pip-version-check "$@"
+}
+
+# node_packages NAME DIR: what DIR/package-lock.json pins.
+node_packages() {
+    local name=$1 project=$PWD/$2
+    require npm "install Node.js 20.19 or later"
+    provide "$name" "$(cksum <"$project/package-lock.json")" npm_ci "$project"
+    # Node looks for packages only beside and above the file that imports them.
+    ln -sfn "$tools/$name/node_modules" "$project/node_modules"
+    PATH=$tools/$name/node_modules/.bin:$PATH
+}
+
+npm_ci() {
+    cp "$1/package.json" "$1/package-lock.json" . &&
+        npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+}
