@@ -4,9 +4,7 @@ use std::cell::RefCell;
 
 use crate::host::bindings::Guest;
 use crate::host::{Approved, wit};
-use crate::{
-    Auth, Error, Plan, Preflight, ReadTool, Result, Route, Run, WriteTool, json, runtime, schema,
-};
+use crate::{Auth, Error, Plan, Preflight, ReadTool, Result, Route, Run, WriteTool, json, runtime, schema};
 
 /// Implemented by `export!`.
 pub trait Plugin {
@@ -31,8 +29,7 @@ pub struct Definition {
 
 impl Definition {
     /// What each key is when left out.
-    pub const EMPTY: Self =
-        Self { reads: &[], writes: &[], auth: || Auth::None, routes: Vec::new, settings: None };
+    pub const EMPTY: Self = Self { reads: &[], writes: &[], auth: || Auth::None, routes: Vec::new, settings: None };
 
     fn read(&self, name: &str) -> Result<&'static Read> {
         self.reads.iter().find(|tool| tool.name == name).ok_or_else(|| no_such_tool("read", name))
@@ -79,18 +76,14 @@ impl Write {
         Self {
             name: T::NAME,
             describe: || {
-                let deadline_seconds =
-                    T::DEADLINE.map(|limit| limit.as_secs().try_into().unwrap_or(u32::MAX));
-                let traits =
-                    wit::WriteTraits { risk: T::RISK, reversible: T::REVERSIBLE, deadline_seconds };
+                let deadline_seconds = T::DEADLINE.map(|limit| limit.as_secs().try_into().unwrap_or(u32::MAX));
+                let traits = wit::WriteTraits { risk: T::RISK, reversible: T::REVERSIBLE, deadline_seconds };
                 describe::<T>(T::NAME, None, Some(traits))
             },
             preflight: |arguments| {
                 let tool = json::arguments::<T>(arguments)?;
                 Ok(match tool.preflight()? {
-                    Preflight::Proceed(found) => {
-                        Checked::Proceed(Box::new(move || tool.dry_run(found)))
-                    }
+                    Preflight::Proceed(found) => Checked::Proceed(Box::new(move || tool.dry_run(found))),
                     Preflight::NoOp { message, output } => {
                         Checked::NoOp(wit::NoOp { message, output: json::text(&output)? })
                     }
@@ -135,8 +128,7 @@ fn serve<T>(call: wit::Call, body: impl FnOnce(Intent) -> Result<T>) -> Result<T
 impl<P: Plugin> Guest for P {
     fn describe() -> wit::Manifest {
         let Definition { reads, writes, auth, routes, settings } = P::DEFINITION;
-        let tools =
-            reads.iter().map(|tool| tool.describe).chain(writes.iter().map(|tool| tool.describe));
+        let tools = reads.iter().map(|tool| tool.describe).chain(writes.iter().map(|tool| tool.describe));
         wit::Manifest {
             tools: tools.map(|describe| describe()).collect(),
             settings_schema: settings.map(|schema| schema()),
@@ -176,11 +168,7 @@ impl<P: Plugin> Guest for P {
         })
     }
 
-    fn execute(
-        call: wit::Call,
-        changes: Vec<wit::Change>,
-        effects: Vec<Approved>,
-    ) -> Result<wit::Outcome, wit::Error> {
+    fn execute(call: wit::Call, changes: Vec<wit::Change>, effects: Vec<Approved>) -> Result<wit::Outcome, wit::Error> {
         serve(call, |(tool, arguments)| {
             (P::DEFINITION.write(&tool)?.execute)(&arguments, &mut Run::new(changes, effects)?)
         })
@@ -220,25 +208,19 @@ mod tests {
         }
 
         fn dry_run(&self, found: u32) -> Result<Plan> {
-            Ok(Plan::new(format!("{} from preflight {found}", self.service)).change(
-                Change::new("stop", &self.service, "pid 1").before(json!({"running": true})),
-            ))
+            Ok(Plan::new(format!("{} from preflight {found}", self.service))
+                .change(Change::new("stop", &self.service, "pid 1").before(json!({"running": true}))))
         }
 
         fn execute(&self, run: &mut Run) -> Result<Outcome<Self>> {
-            Ok(Outcome::new(run.change()?.before.clone())
-                .undo_with(Self { service: "other".into() }))
+            Ok(Outcome::new(run.change()?.before.clone()).undo_with(Self { service: "other".into() }))
         }
     }
 
     export! { writes: [Stop] }
 
     fn stop(service: &str) -> wit::Call {
-        wit::Call {
-            tool: "stop".into(),
-            arguments: json!({"service": service}).to_string(),
-            settings: "{}".into(),
-        }
+        wit::Call { tool: "stop".into(), arguments: json!({"service": service}).to_string(), settings: "{}".into() }
     }
 
     #[test]
@@ -253,9 +235,7 @@ mod tests {
 
     #[test]
     fn a_tripped_guard_is_a_verdict_and_leaves_no_plan() {
-        assert!(
-            matches!(PawlPlugin::preflight(stop("ssh")), Ok(wit::Verdict::Refuse(why)) if why.contains("lock"))
-        );
+        assert!(matches!(PawlPlugin::preflight(stop("ssh")), Ok(wit::Verdict::Refuse(why)) if why.contains("lock")));
         assert!(matches!(PawlPlugin::dry_run(stop("ssh")), Err(wit::Error::Denied(_))));
     }
 
@@ -270,9 +250,6 @@ mod tests {
         let outcome = PawlPlugin::execute(stop("web"), changes, vec![]).unwrap();
         assert_eq!(outcome.output, r#"{"running":true}"#);
         let inverse = outcome.inverse.unwrap();
-        assert_eq!(
-            (inverse.tool.as_str(), inverse.arguments.as_str()),
-            ("stop", r#"{"service":"other"}"#)
-        );
+        assert_eq!((inverse.tool.as_str(), inverse.arguments.as_str()), ("stop", r#"{"service":"other"}"#));
     }
 }

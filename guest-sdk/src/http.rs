@@ -47,13 +47,7 @@ pub struct Request(pub(crate) wit::HttpRequest);
 impl Request {
     /// A request with no query, headers or body.
     pub fn new(method: Method, path: impl Into<String>) -> Self {
-        Self(wit::HttpRequest {
-            method,
-            path: path.into(),
-            query: vec![],
-            headers: vec![],
-            body: None,
-        })
+        Self(wit::HttpRequest { method, path: path.into(), query: vec![], headers: vec![], body: None })
     }
 
     /// Adds a query parameter, which the host encodes.
@@ -116,11 +110,7 @@ impl Response {
 
     /// The first header of this name.
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.reply
-            .headers
-            .iter()
-            .find(|(key, _)| key.eq_ignore_ascii_case(name))
-            .map(|(_, value)| value.as_str())
+        self.reply.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
     }
 
     /// The body, whatever the status.
@@ -134,12 +124,8 @@ impl Response {
         let status = self.status();
         let (kind, problem): (fn(String) -> Error, _) = match status {
             200..=299 => return Ok(()),
-            300..=399 => {
-                (Error::Failed, "the backend redirects elsewhere, so check the instance's url")
-            }
-            401 | 403 => {
-                (Error::Failed, "unauthorized, so check the instance's credential and its rights")
-            }
+            300..=399 => (Error::Failed, "the backend redirects elsewhere, so check the instance's url"),
+            401 | 403 => (Error::Failed, "unauthorized, so check the instance's credential and its rights"),
             408 | 429 | 500..=599 => (Error::Unavailable, "the backend is unavailable"),
             _ => (Error::Failed, "the backend said no"),
         };
@@ -165,10 +151,7 @@ mod tests {
     use super::*;
 
     fn response(status: u16, body: &str) -> Response {
-        Response::new(
-            wit::HttpResponse { status, headers: vec![], body: body.into() },
-            "GET /n".into(),
-        )
+        Response::new(wit::HttpResponse { status, headers: vec![], body: body.into() }, "GET /n".into())
     }
 
     #[test]
@@ -184,25 +167,14 @@ mod tests {
     #[test]
     fn errors_tell_down_from_unauthorized_from_nonsense() {
         let error = |status, body| response(status, body).json::<u8>().unwrap_err();
-        assert_eq!(
-            error(503, ""),
-            Error::unavailable("the backend is unavailable (HTTP 503 to GET /n)")
-        );
-        assert!(
-            matches!(error(403, "{}"), Error::Failed(message) if message.starts_with("unauthorized"))
-        );
-        assert_eq!(
-            error(200, "<html>"),
-            Error::failed("the backend answered nonsense to GET /n: expected value")
-        );
+        assert_eq!(error(503, ""), Error::unavailable("the backend is unavailable (HTTP 503 to GET /n)"));
+        assert!(matches!(error(403, "{}"), Error::Failed(message) if message.starts_with("unauthorized")));
+        assert_eq!(error(200, "<html>"), Error::failed("the backend answered nonsense to GET /n: expected value"));
     }
 
     #[test]
     fn an_error_page_is_cut_to_one_short_line() {
         let message = response(500, &"é\n".repeat(10_000)).success().unwrap_err().to_string();
-        assert!(
-            message.ends_with('…') && message.chars().count() < 400 && !message.contains('\n'),
-            "{message}"
-        );
+        assert!(message.ends_with('…') && message.chars().count() < 400 && !message.contains('\n'), "{message}");
     }
 }

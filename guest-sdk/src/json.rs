@@ -24,10 +24,7 @@ pub(crate) fn own<T: DeserializeOwned>(text: &str, what: &str) -> Result<T> {
 
 pub(crate) fn reply<T: DeserializeOwned>(bytes: &[u8], request: &str) -> Result<T> {
     serde_json::from_slice(bytes).map_err(|error| {
-        Error::failed(format!(
-            "the backend answered nonsense to {request}: {}",
-            excerpt(&reason(&error))
-        ))
+        Error::failed(format!("the backend answered nonsense to {request}: {}", excerpt(&reason(&error))))
     })
 }
 

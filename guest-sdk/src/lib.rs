@@ -89,8 +89,8 @@ pub mod prelude {
     pub use serde_json::{Value, json};
 
     pub use crate::{
-        Auth, Change, Effect, Error, Level, Login, Outcome, Plan, Preflight, ReadTool, Result,
-        Risk, Route, Run, Secret, WriteTool, export, files, http, log, net, rpc, settings, sleep,
+        Auth, Change, Effect, Error, Level, Login, Outcome, Plan, Preflight, ReadTool, Result, Risk, Route, Run,
+        Secret, WriteTool, export, files, http, log, net, rpc, settings, sleep,
     };
 }
 

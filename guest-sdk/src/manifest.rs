@@ -115,9 +115,7 @@ impl Auth {
             Self::Bearer => wit::Auth::Bearer,
             Self::Basic => wit::Auth::Basic,
             Self::Header(name) => wit::Auth::Header(name.into()),
-            Self::RpcLogin(logins) => {
-                wit::Auth::RpcLogin(logins.into_iter().map(|login| login.0).collect())
-            }
+            Self::RpcLogin(logins) => wit::Auth::RpcLogin(logins.into_iter().map(|login| login.0).collect()),
         }
     }
 }

@@ -18,13 +18,7 @@ pub struct Plan(pub(crate) wit::Plan);
 impl Plan {
     /// Starts a plan with one line for the approver.
     pub fn new(summary: impl Into<String>) -> Self {
-        Self(wit::Plan {
-            summary: summary.into(),
-            changes: vec![],
-            effects: vec![],
-            notes: vec![],
-            risk: None,
-        })
+        Self(wit::Plan { summary: summary.into(), changes: vec![], effects: vec![], notes: vec![], risk: None })
     }
 
     /// Adds what happens to one resource.
@@ -72,11 +66,7 @@ pub struct Change {
 
 impl Change {
     /// A change with no state before or after it.
-    pub fn new(
-        action: impl Into<String>,
-        resource: impl Display,
-        fingerprint: impl Display,
-    ) -> Self {
+    pub fn new(action: impl Into<String>, resource: impl Display, fingerprint: impl Display) -> Self {
         Self {
             action: action.into(),
             resource: resource.to_string(),
@@ -109,9 +99,7 @@ impl Change {
     }
 
     pub(crate) fn from_wit(change: wit::Change) -> Result<Self> {
-        let state = |text: Option<String>| {
-            text.map(|text| json::own(&text, "an approved change")).transpose()
-        };
+        let state = |text: Option<String>| text.map(|text| json::own(&text, "an approved change")).transpose();
         Ok(Self {
             action: change.action,
             resource: change.resource,

@@ -84,8 +84,7 @@ mod tests {
     #[test]
     fn a_failure_is_never_read_as_a_result() {
         let error = r#"{"code": -32001, "message": "busy", "data": {"errno": 16}}"#;
-        let response =
-            Response::new(wit::RpcResponse::Failure(error.into()), "pool.query".into()).unwrap();
+        let response = Response::new(wit::RpcResponse::Failure(error.into()), "pool.query".into()).unwrap();
         assert_eq!(response.failure().unwrap().data["errno"], 16);
         assert_eq!(
             response.json::<Value>(),

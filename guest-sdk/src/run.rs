@@ -62,10 +62,7 @@ impl Run {
     }
 
     fn fire(&mut self) -> Result<wit::Reply> {
-        let effect = self
-            .effects
-            .next()
-            .ok_or_else(|| Error::failed("the approved plan has no more effects"))?;
+        let effect = self.effects.next().ok_or_else(|| Error::failed("the approved plan has no more effects"))?;
         host::fire(effect).map_err(Error::from_wit)
     }
 }

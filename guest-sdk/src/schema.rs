@@ -13,10 +13,7 @@ const KNOWN_FORMATS: [&str; 10] =
 pub(crate) fn arguments<T: JsonSchema>() -> (String, String) {
     let mut schema = input::<T>();
     let description = schema.remove("description");
-    (
-        description.as_ref().and_then(Value::as_str).unwrap_or_default().into(),
-        schema.to_value().to_string(),
-    )
+    (description.as_ref().and_then(Value::as_str).unwrap_or_default().into(), schema.to_value().to_string())
 }
 
 /// The schema of an instance's settings.
@@ -47,11 +44,7 @@ fn generate<T: JsonSchema>(mut settings: SchemaSettings) -> Schema {
 
 fn tidy(schema: &mut Schema) {
     schema.remove("title");
-    if schema
-        .get("format")
-        .and_then(Value::as_str)
-        .is_some_and(|format| !KNOWN_FORMATS.contains(&format))
-    {
+    if schema.get("format").and_then(Value::as_str).is_some_and(|format| !KNOWN_FORMATS.contains(&format)) {
         schema.remove("format");
     }
     if let Some(Value::String(description)) = schema.get_mut("description") {

@@ -120,9 +120,7 @@ impl<T: WriteTool> Outcome<T> {
     /// Names the call that undoes the write. Its arguments cannot include a
     /// [`Secret`](crate::Secret).
     pub fn undo_with<U: WriteTool + Serialize>(mut self, call: U) -> Self {
-        self.inverse = Some(
-            json::text(&call).map(|arguments| wit::Inverse { tool: U::NAME.into(), arguments }),
-        );
+        self.inverse = Some(json::text(&call).map(|arguments| wit::Inverse { tool: U::NAME.into(), arguments }));
         self
     }
 

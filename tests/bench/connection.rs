@@ -116,16 +116,11 @@ impl Connection<'_> {
     /// Checks that the message just received answers a call in flight with its own argument.
     pub fn check_echo(&mut self, text: &str) {
         let right = serde_json::from_slice(&self.line).ok().and_then(|Response { id, result }| {
-            let echoed =
-                !result.is_error && result.content.get().contains(&format!("n{id}-{text}"));
+            let echoed = !result.is_error && result.content.get().contains(&format!("n{id}-{text}"));
             self.in_flight.iter().position(|sent| echoed && *sent == id)
         });
         let Some(position) = right else {
-            panic!(
-                "wrong reply from {}: {:.500}",
-                self.server.name,
-                String::from_utf8_lossy(&self.line)
-            );
+            panic!("wrong reply from {}: {:.500}", self.server.name, String::from_utf8_lossy(&self.line));
         };
         self.in_flight.swap_remove(position);
     }

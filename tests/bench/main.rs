@@ -47,11 +47,7 @@ fn main() {
     home.write_config("");
     home.add_plugin("bench", &fixture("echo"), "");
     let serve = [env!("CARGO_BIN_EXE_pawl"), "serve", "--home", home.path().to_str().unwrap()];
-    let mut servers = vec![Server {
-        name: "pawl",
-        command: serve.map(String::from).into(),
-        echo: "bench_echo".into(),
-    }];
+    let mut servers = vec![Server { name: "pawl", command: serve.map(String::from).into(), echo: "bench_echo".into() }];
     if !options.peer.is_empty() {
         servers.push(Server { name: "peer", command: options.peer, echo: options.peer_tool });
     }
@@ -73,8 +69,6 @@ fn main() {
     }
     print!("{report}");
     if cfg!(debug_assertions) {
-        println!(
-            "\nThis is an unoptimized build. For figures that mean something, run `cargo bench`."
-        );
+        println!("\nThis is an unoptimized build. For figures that mean something, run `cargo bench`.");
     }
 }

@@ -36,16 +36,15 @@ impl Display for Report {
             writeln!(f, "| {work:<42} |{cells}")
         };
         let mut headings: Vec<_> = self.servers.iter().map(ToString::to_string).collect();
-        headings
-            .extend(self.servers[1..].iter().map(|peer| format!("{} / {peer}", self.servers[0])));
+        headings.extend(self.servers[1..].iter().map(|peer| format!("{} / {peer}", self.servers[0])));
         let rule = vec!["-".repeat(24); headings.len()];
         line("Median of the rounds (least–most)", headings)?;
         line(&"-".repeat(42), rule)?;
         for (work, columns) in &self.rows {
             // Ratios are taken within a round, where both met the same machine.
-            let ratios = columns[1..].iter().map(|peer| {
-                spread(&columns[0].iter().zip(peer).map(|(a, b)| a / b).collect::<Vec<_>>())
-            });
+            let ratios = columns[1..]
+                .iter()
+                .map(|peer| spread(&columns[0].iter().zip(peer).map(|(a, b)| a / b).collect::<Vec<_>>()));
             line(work, columns.iter().map(|values| spread(values)).chain(ratios).collect())?;
         }
         Ok(())

@@ -21,15 +21,9 @@ pub struct Size {
 }
 
 impl Size {
-    pub const FULL: Self = Self {
-        starts: 11,
-        small_reads: 5_000,
-        large_reads: 500,
-        pipelined_reads: 30_000,
-        cycles: 21,
-    };
-    pub const SMOKE: Self =
-        Self { starts: 1, small_reads: 20, large_reads: 3, pipelined_reads: 64, cycles: 1 };
+    pub const FULL: Self =
+        Self { starts: 11, small_reads: 5_000, large_reads: 500, pipelined_reads: 30_000, cycles: 21 };
+    pub const SMOKE: Self = Self { starts: 1, small_reads: 20, large_reads: 3, pipelined_reads: 64, cycles: 1 };
 }
 
 /// The work that any MCP server with an echo tool can do.

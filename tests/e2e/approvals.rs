@@ -61,8 +61,7 @@ fn several_plans_are_decided_each_on_its_own() {
 
 #[track_caller]
 fn assert_inert(text: &str) {
-    let live =
-        |c: char| c.is_control() && c != '\n' || "\u{202e}\u{2066}\u{200b}\u{2028}".contains(c);
+    let live = |c: char| c.is_control() && c != '\n' || "\u{202e}\u{2066}\u{200b}\u{2028}".contains(c);
     assert!(!text.contains(live), "{text:?}");
     assert!(!text.lines().any(|line| line.trim_start().starts_with("FORGED")), "{text}");
 }

@@ -61,8 +61,7 @@ fn arguments_over_64_levels_deep_are_invalid() {
     let home = Home::new();
     let client = home.client();
     // The object of arguments is itself the first level.
-    let nested =
-        |levels| json!({"scope": (1..levels).fold(Value::Null, |inner, _| json!([inner]))});
+    let nested = |levels| json!({"scope": (1..levels).fold(Value::Null, |inner, _| json!([inner]))});
     client.call("secrets_list", nested(65)).is("invalid").says("64");
     client.call("secrets_list", nested(64)).is("invalid").says("scope");
 }

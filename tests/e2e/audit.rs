@@ -102,8 +102,7 @@ fn secret_arguments_and_user_tokens_are_in_no_result_log_or_record() {
     let client = home.client();
     let mut seen = String::new();
 
-    let [executed, denied, stale] =
-        ["A", "B", "C"].map(|it| client.request(ADD, valued(it, MARKER)));
+    let [executed, denied, stale] = ["A", "B", "C"].map(|it| client.request(ADD, valued(it, MARKER)));
     seen += &home.pawl(&["approvals"]).ok().text();
     seen += &Value::from(home.approvals()).to_string();
     seen += &home.pawl_as(&ana, &["approve", &executed.id, &stale.id]).ok().text();

@@ -37,8 +37,7 @@ fn status_follows_a_plan_and_never_advances_it() {
 fn status_without_an_id_lists_the_open_plans() {
     let home = Home::new();
     let client = home.client();
-    let (first, second) =
-        (home.planned_removal(&client, "A"), home.requested_removal(&client, "B"));
+    let (first, second) = (home.planned_removal(&client, "A"), home.requested_removal(&client, "B"));
     let listed = client.call("pawl_status", json!({})).is("ok");
     assert_mentions(&listed["output"].to_string(), &[&first.id, &second.id]);
 }

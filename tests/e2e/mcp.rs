@@ -4,9 +4,7 @@ use std::fs::{self, File};
 
 use serde_json::{Value, json};
 
-use crate::support::{
-    ADD, Client, Door, Home, REMOVE, Revision, assert_mentions, home_for_tour, tour_every_status,
-};
+use crate::support::{ADD, Client, Door, Home, REMOVE, Revision, assert_mentions, home_for_tour, tour_every_status};
 
 const LIST_CHANGED: &str = "notifications/tools/list_changed";
 
@@ -85,8 +83,7 @@ fn a_flip_of_the_mode_in_another_process_is_announced() {
     let clients = Revision::ALL.map(|revision| {
         let client = home.client_speaking(revision);
         if revision.is_stateless() {
-            client
-                .send("subscriptions/listen", json!({"notifications": {"toolsListChanged": true}}));
+            client.send("subscriptions/listen", json!({"notifications": {"toolsListChanged": true}}));
             client.notification("notifications/subscriptions/acknowledged", 1);
         }
         assert!(!client.tool_names().contains(&REMOVE.to_owned()));

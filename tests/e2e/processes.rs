@@ -57,10 +57,7 @@ fn of_two_approved_plans_for_one_resource_only_one_runs() {
         second.redeem(&other);
     });
     let ends = [first.redeem(&one), second.redeem(&other)];
-    assert_eq!(
-        BTreeSet::from_iter(ends.iter().map(|it| it.status())),
-        ["executed", "stale"].into()
-    );
+    assert_eq!(BTreeSet::from_iter(ends.iter().map(|it| it.status())), ["executed", "stale"].into());
     assert_eq!(home.records("running").len(), 1);
     assert!(!home.has_secret("KEY"));
 }

@@ -7,9 +7,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::support::{
-    Answer, Door, Home, PATIENCE, REMOVE, Revision, home_for_tour, tour_every_status,
-};
+use crate::support::{Answer, Door, Home, PATIENCE, REMOVE, Revision, home_for_tour, tour_every_status};
 
 /// An SDK's client, connected to its own `pawl serve`.
 struct Sdk {

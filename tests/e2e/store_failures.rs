@@ -60,11 +60,7 @@ fn the_mode_and_the_users_change_only_with_their_record() {
     };
     let before = state();
     home.break_store();
-    for change in [
-        &["read-only", "off"][..],
-        &["user", "add", "ben", "--role", "admin"],
-        &["user", "remove", "ana"],
-    ] {
+    for change in [&["read-only", "off"][..], &["user", "add", "ben", "--role", "admin"], &["user", "remove", "ana"]] {
         home.pawl_as(&home.admin, change).refused();
     }
     assert_eq!(state(), before);

@@ -48,8 +48,7 @@ fn only_an_admin_manages_users() {
 #[test]
 fn an_agent_a_stranger_and_a_removed_approver_cannot_decide() {
     let home = Home::new();
-    let outsiders =
-        [home.add_user("bot", "agent"), home.add_user("ana", "approver"), "guess".into()];
+    let outsiders = [home.add_user("bot", "agent"), home.add_user("ana", "approver"), "guess".into()];
     home.pawl_as(&home.admin, &["user", "remove", "ana"]).ok();
     let plan = home.requested_removal(&home, "KEY");
     for verb in ["approve", "deny"] {

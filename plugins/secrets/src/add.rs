@@ -37,10 +37,7 @@ impl WriteTool for Add {
 
     fn dry_run(&self, scope: Scope) -> Result<Plan> {
         Ok(Plan::new(format!("Add the secret {} to {}", self.name, self.scope))
-            .change(
-                Change::new("add", scope.resource(&self.name), "absent")
-                    .after(json!({"value": "(hidden)"})),
-            )
+            .change(Change::new("add", scope.resource(&self.name), "absent").after(json!({"value": "(hidden)"})))
             .effect(Effect::create_file(scope.file(&self.name), &self.value)))
     }
 
@@ -48,10 +45,7 @@ impl WriteTool for Add {
         let scope = Scope::named(&self.scope)?;
         run.fire_file()?;
         if scope.file(&self.name).stat()?.is_none() {
-            return Err(Error::failed(format!(
-                "`{}` was written, but is not there",
-                scope.resource(&self.name)
-            )));
+            return Err(Error::failed(format!("`{}` was written, but is not there", scope.resource(&self.name))));
         }
         Ok(Outcome::new(json!({"added": true, "name": self.name, "scope": self.scope}))
             .undo_with(Remove { name: self.name.clone(), scope: self.scope.clone() }))

@@ -64,10 +64,8 @@ impl ReadTool for List {
         }
         let mut rest = matches.iter().skip_while(|secret| **secret <= after);
         let page = rest.by_ref().take(self.limit);
-        let secrets: Vec<_> =
-            page.map(|&(scope, name)| Listed { scope: scope.into(), name: name.into() }).collect();
-        let next =
-            rest.next().and(secrets.last()).map(|last| format!("{}/{}", last.scope, last.name));
+        let secrets: Vec<_> = page.map(|&(scope, name)| Listed { scope: scope.into(), name: name.into() }).collect();
+        let next = rest.next().and(secrets.last()).map(|last| format!("{}/{}", last.scope, last.name));
         Ok(Page { secrets, total: matches.len(), next })
     }
 }

@@ -28,9 +28,7 @@ impl TryFrom<String> for Name {
     fn try_from(name: String) -> Result<Self, String> {
         match name.len() {
             ..=MAX_BYTES => Ok(Self(name)),
-            bytes => Err(format!(
-                "a secret's `name` is at most {MAX_BYTES} bytes of UTF-8, and this one is {bytes}"
-            )),
+            bytes => Err(format!("a secret's `name` is at most {MAX_BYTES} bytes of UTF-8, and this one is {bytes}")),
         }
     }
 }

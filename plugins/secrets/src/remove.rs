@@ -108,26 +108,20 @@ impl WriteTool for RemoveMany {
                 None => missing.push(name),
             }
         }
-        Ok(if missing.is_empty() {
-            plan
-        } else {
-            plan.note(format!("Not found, so skipped: {}", sentence(&missing)))
-        })
+        Ok(if missing.is_empty() { plan } else { plan.note(format!("Not found, so skipped: {}", sentence(&missing))) })
     }
 
     fn execute(&self, run: &mut Run) -> Result<Outcome<Self>> {
         let scope = Scope::named(&self.scope)?;
         // The changes, like the effects, are in the order of `names`.
         let mut approved = run.changes().iter().peekable();
-        let (removed, missing): (Vec<_>, Vec<_>) = self.names.iter().partition(|name| {
-            approved.next_if(|next| next.resource == scope.resource(name)).is_some()
-        });
+        let (removed, missing): (Vec<_>, Vec<_>) = self
+            .names
+            .iter()
+            .partition(|name| approved.next_if(|next| next.resource == scope.resource(name)).is_some());
         for (done, name) in removed.iter().enumerate() {
             fire_removal(run, &scope, name).map_err(|error| {
-                error.context(format!(
-                    "removed the plan's first {done} of {}, then stopped at `{name}`",
-                    removed.len()
-                ))
+                error.context(format!("removed the plan's first {done} of {}, then stopped at `{name}`", removed.len()))
             })?;
         }
         Ok(Outcome::new(self.output(&removed, &missing)))
@@ -136,18 +130,14 @@ impl WriteTool for RemoveMany {
 
 fn plan_removal(plan: Plan, scope: &Scope, name: &Name, secret: Metadata) -> Plan {
     let change = Change::new("remove", scope.resource(name), secret.identity);
-    plan.change(change.before(json!({"modified": secret.modified})))
-        .effect(Effect::remove_file(scope.file(name)))
+    plan.change(change.before(json!({"modified": secret.modified}))).effect(Effect::remove_file(scope.file(name)))
 }
 
 fn fire_removal(run: &mut Run, scope: &Scope, name: &Name) -> Result<()> {
     run.fire_file()?;
     match scope.file(name).stat()? {
         None => Ok(()),
-        Some(_) => Err(Error::failed(format!(
-            "`{}` was removed, but is there again",
-            scope.resource(name)
-        ))),
+        Some(_) => Err(Error::failed(format!("`{}` was removed, but is there again", scope.resource(name)))),
     }
 }
 

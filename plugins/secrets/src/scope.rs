@@ -23,10 +23,7 @@ impl Scope {
         Self::all().into_iter().find(|scope| scope.name == name).ok_or_else(|| {
             Error::invalid(match files::dirs().as_slice() {
                 [] => "no `scope` exists: the instance's configuration has no `dirs`".into(),
-                scopes => format!(
-                    "there is no `scope` called `{name}`; use one of: {}",
-                    scopes.join(", ")
-                ),
+                scopes => format!("there is no `scope` called `{name}`; use one of: {}", scopes.join(", ")),
             })
         })
     }
@@ -48,8 +45,7 @@ impl Scope {
     pub fn secrets(&self) -> Result<&[String]> {
         let secrets = self.secrets.get_or_init(|| {
             let entries = Path::root(&self.name).entries()?.into_iter();
-            let secrets =
-                entries.filter(|entry| entry.kind == Kind::File && !entry.name.starts_with('.'));
+            let secrets = entries.filter(|entry| entry.kind == Kind::File && !entry.name.starts_with('.'));
             Ok(secrets.map(|entry| entry.name).collect())
         });
         secrets.as_deref().map_err(Error::clone)
@@ -72,12 +68,8 @@ impl Scope {
     /// another spelling is found too, only the listing can tell.
     fn is_spelt_so(&self, name: &Name) -> Result<bool> {
         let name = name.as_str();
-        let other = [name.to_ascii_lowercase(), name.to_ascii_uppercase()]
-            .into_iter()
-            .find(|other| other != name);
-        if name.is_ascii()
-            && other.map_or(Ok(None), |other| Path::new(&self.name, other).stat())?.is_none()
-        {
+        let other = [name.to_ascii_lowercase(), name.to_ascii_uppercase()].into_iter().find(|other| other != name);
+        if name.is_ascii() && other.map_or(Ok(None), |other| Path::new(&self.name, other).stat())?.is_none() {
             return Ok(true);
         }
         Ok(self.secrets()?.binary_search_by(|secret| secret.as_str().cmp(name)).is_ok())

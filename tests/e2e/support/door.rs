@@ -27,10 +27,7 @@ impl Answer {
 
     /// Whether the status is one that comes with `isError`.
     pub fn is_error(&self) -> bool {
-        !matches!(
-            self.status(),
-            "ok" | "noop" | "planned" | "awaiting_approval" | "approved" | "running" | "executed"
-        )
+        !matches!(self.status(), "ok" | "noop" | "planned" | "awaiting_approval" | "approved" | "running" | "executed")
     }
 
     /// Asserts the status.

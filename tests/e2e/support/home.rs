@@ -75,9 +75,7 @@ impl Home {
     /// Configures `component` as an instance pinned to its digest, with any further `keys`.
     pub fn add_plugin(&self, instance: &str, component: &Path, keys: &str) {
         let digest = sha256(&fs::read(component).unwrap());
-        self.append_config(&format!(
-            "[plugins.{instance}]\nsource = {component:?}\nsha256 = {digest:?}\n{keys}"
-        ));
+        self.append_config(&format!("[plugins.{instance}]\nsource = {component:?}\nsha256 = {digest:?}\n{keys}"));
     }
 
     /// `pawl ARGS` in this home with no token, not yet started.

@@ -33,10 +33,7 @@ impl Run {
     /// Asserts that it chose to exit non-zero, rather than panicking or being killed.
     #[track_caller]
     pub fn refused(self) -> Self {
-        assert!(
-            !matches!(self.status.code(), Some(0 | 101) | None),
-            "expected a refusal: {self:#?}"
-        );
+        assert!(!matches!(self.status.code(), Some(0 | 101) | None), "expected a refusal: {self:#?}");
         self
     }
 

@@ -1,0 +1,116 @@
+//! Turning a `[plugins.NAME]` table into something that can be called.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use serde_json::{Map, Value};
+
+use super::bundled::Bundled;
+use super::{Schema, manifest};
+use crate::config::{Config, InstanceConfig};
+use crate::contract::Manifest;
+use crate::error::Error;
+use crate::sandbox::{Cache, Component, Origin, Sandbox};
+use crate::target::Target;
+use crate::{crypto, json};
+
+/// A plugin, and its one target.
+pub struct Instance {
+    pub name: String,
+    pub manifest: Manifest,
+    pub sandbox: Sandbox,
+    /// A JSON object.
+    pub settings: String,
+    /// Equal for instances that have one target, so that their plans contend for its resources.
+    pub place: String,
+    /// A digest of the plugin's bytes, target and settings. What was approved for one holds for no other.
+    pub binding: String,
+}
+
+/// Why an instance did not load.
+pub enum Unloaded {
+    /// The configuration is wrong, which stops everything.
+    Misconfigured(Error),
+    /// This plugin cannot run, and the others can.
+    Broken(String),
+}
+
+impl From<String> for Unloaded {
+    fn from(why: String) -> Self {
+        Self::Broken(why)
+    }
+}
+
+/// Loads instances, sharing each component among those that use it.
+pub struct Loader {
+    cache: Cache,
+    components: Mutex<HashMap<(String, PathBuf), Weak<Component>>>,
+}
+
+impl Loader {
+    pub fn new(home: &Path) -> Self {
+        Self { cache: Cache::in_home(home), components: Mutex::default() }
+    }
+
+    pub async fn instance(&self, name: &str, table: &InstanceConfig, config: &Config) -> Result<Instance, Unloaded> {
+        let component = self.component(table, config)?;
+        let manifest = manifest::of(&component, name, &self.cache).await?;
+        let settings = settings(table, &manifest).map_err(|why| {
+            let why = format!("the settings of `{name}` are wrong: {why}");
+            let error = match &table.settings {
+                Some(settings) => config.source.error(settings, why),
+                None => config.source.error(&table.source, why),
+            };
+            Unloaded::Misconfigured(error.help("correct `settings`, as the plugin's documentation describes them"))
+        })?;
+        let target = Target::new(name, table, &config.home, &manifest, &settings)?;
+        let headers: Map<_, _> =
+            table.headers.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect();
+        let url = table.url.as_ref().map(|url| url.get_ref().0.as_str());
+        let place = crypto::digest(json::to_text(&(url, target.dirs.places(), headers)));
+        let binding = crypto::digest(json::to_text(&(&component.digest, &place, &settings)));
+        let sandbox = Sandbox::new(component, target, table.limits);
+        Ok(Instance { name: name.into(), manifest, sandbox, settings: json::to_text(&settings), place, binding })
+    }
+
+    fn component(&self, table: &InstanceConfig, config: &Config) -> Result<Arc<Component>, Unloaded> {
+        let pin = table.sha256.as_ref().map(|pin| pin.0.as_str());
+        let path = config.home.join(table.source.get_ref());
+        let (origin, digest) = match table.bundled().map(Bundled::named) {
+            None => (Origin::File(path.clone()), pin.unwrap_or_default()),
+            Some(Ok(plugin)) if pin.is_none_or(|pin| pin == plugin.digest()) => {
+                (Origin::Bundled(plugin.bytes), plugin.digest())
+            }
+            Some(Ok(plugin)) => return Err(format!("its `sha256` is now {}", plugin.digest()).into()),
+            Some(Err(why)) => {
+                let error = config.source.error(&table.source, why).help("name one of those, or a file");
+                return Err(Unloaded::Misconfigured(error));
+            }
+        };
+        let mut components = self.components.lock();
+        let shared = components.entry((digest.into(), path)).or_default();
+        Ok(shared.upgrade().unwrap_or_else(|| {
+            let component = Arc::new(Component::new(origin, digest.into(), self.cache.clone()));
+            *shared = Arc::downgrade(&component);
+            component
+        }))
+    }
+}
+
+/// The instance's settings, checked, with defaults filled in.
+fn settings(table: &InstanceConfig, manifest: &Manifest) -> Result<Map<String, Value>, String> {
+    let mut settings = table.settings.as_ref().map(|settings| settings.get_ref().clone()).unwrap_or_default();
+    let mut schema = manifest.settings_schema.as_deref().map_or_else(|| Ok(Map::new()), Schema::parse)?;
+    schema.insert("additionalProperties".into(), false.into());
+    schema.entry("properties").or_insert(Map::new().into());
+    let schema = Schema::new(schema);
+    if !settings.is_empty() || schema.json.contains_key("required") {
+        schema.check(&Value::Object(settings.clone()))?;
+    }
+    for (name, default) in schema.properties().filter_map(|(name, schema)| Some((name, schema.get("default")?))) {
+        settings.entry(name).or_insert_with(|| default.clone());
+    }
+    Ok(settings)
+}

@@ -1,0 +1,95 @@
+//! The tools that a configuration offers.
+
+mod built_in;
+mod bundled;
+mod instance;
+mod manifest;
+mod schema;
+mod tool;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use instance::Unloaded;
+pub use instance::{Instance, Loader};
+pub use schema::Schema;
+pub use tool::{Action, Arguments, Export, TOKEN, Tool};
+
+use crate::config::Config;
+use crate::error::Result;
+use crate::text::inert;
+
+/// The longest name that every client accepts.
+const MAX_TOOL_NAME: usize = 64;
+
+#[derive(Default)]
+pub struct Catalog {
+    pub tools: BTreeMap<String, Arc<Tool>>,
+    pub instances: BTreeMap<String, Arc<Instance>>,
+    /// The plugins that did not load, and why.
+    pub refused: BTreeMap<String, String>,
+}
+
+impl Catalog {
+    pub async fn load(config: &Config, loader: &Loader) -> Result<Self> {
+        let mut catalog = Self::default();
+        catalog.extend(built_in::tools());
+        for (name, table) in &config.plugins {
+            match loader.instance(name, table, config).await.and_then(|instance| Ok(catalog.admit(instance)?)) {
+                Ok(()) => {}
+                Err(Unloaded::Misconfigured(error)) => return Err(error),
+                Err(Unloaded::Broken(why)) => {
+                    tracing::error!("the plugin `{name}` is refused: {}", inert(&why));
+                    catalog.refused.insert(name.clone(), why);
+                }
+            }
+        }
+        catalog.check_patterns(config)?;
+        Ok(catalog)
+    }
+
+    fn admit(&mut self, instance: Instance) -> Result<(), String> {
+        let instance = Arc::new(instance);
+        let tools = instance.manifest.tools.iter().map(|tool| Tool::of_plugin(&instance, tool));
+        let tools = tools.collect::<Result<Vec<_>, _>>()?;
+        for Tool { name, .. } in &tools {
+            if self.tools.contains_key(name) {
+                return Err(format!("another plugin also has a tool named `{name}`; rename one of the instances"));
+            } else if name.len() > MAX_TOOL_NAME {
+                return Err(format!("`{name}` is longer than {MAX_TOOL_NAME} characters; shorten the instance's name"));
+            }
+        }
+        self.extend(tools);
+        self.instances.insert(instance.name.clone(), instance);
+        Ok(())
+    }
+
+    fn extend(&mut self, tools: impl IntoIterator<Item = Tool>) {
+        self.tools.extend(tools.into_iter().map(|tool| (tool.name.clone(), Arc::new(tool))));
+    }
+
+    /// A pattern that matches nothing is a typo, and a typo in a rule is a hole.
+    fn check_patterns(&self, config: &Config) -> Result<()> {
+        for pattern in &config.tool_patterns {
+            if !self.tools.keys().any(|tool| pattern.get_ref().matches(tool)) {
+                let error = config.source.error(pattern, format!("`{pattern}` matches no tool"));
+                // It may be meant for a plugin that did not load.
+                if !self.refused.is_empty() {
+                    tracing::warn!("{error}");
+                    continue;
+                }
+                return Err(error.help(nearest(&pattern.to_string(), self.tools.keys())));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What to do about a name that is no tool's.
+pub fn nearest<'a>(name: &str, tools: impl Iterator<Item = &'a String>) -> String {
+    let name: String = name.chars().take(MAX_TOOL_NAME).collect();
+    match tools.min_by_key(|tool| strsim::levenshtein(tool, &name)) {
+        Some(tool) => format!("the nearest is `{tool}`"),
+        None => "there are no tools".into(),
+    }
+}

@@ -1,0 +1,62 @@
+//! JSON Schemas, and saying how a value misses one.
+
+use std::sync::{Arc, OnceLock};
+
+use jsonschema::{Draft, Validator};
+use serde_json::{Map, Value};
+
+use crate::text::clip;
+
+/// The most mistakes named at once.
+const MAX_MISTAKES: usize = 5;
+
+pub struct Schema {
+    pub json: Arc<Map<String, Value>>,
+    /// Compiled at first use, so that listing many tools costs nothing.
+    validator: OnceLock<Result<Validator, String>>,
+}
+
+impl Schema {
+    pub fn new(json: Map<String, Value>) -> Self {
+        Self { json: Arc::new(json), validator: OnceLock::new() }
+    }
+
+    pub fn parse(text: &str) -> Result<Map<String, Value>, String> {
+        match crate::json::parse(text)? {
+            Value::Object(schema) => Ok(schema),
+            _ => Err("not a JSON object".into()),
+        }
+    }
+
+    pub fn properties(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.json.get("properties").and_then(Value::as_object).into_iter().flatten()
+    }
+
+    pub fn validator(&self) -> Result<&Validator, String> {
+        let compiled = self.validator.get_or_init(|| {
+            let options = jsonschema::options().with_draft(Draft::Draft202012).should_validate_formats(true);
+            let schema = Value::Object((*self.json).clone());
+            options
+                .build(&schema)
+                .map_err(|error| format!("not a valid schema at `{}`: {error}", error.instance_path()))
+        });
+        compiled.as_ref().map_err(Clone::clone)
+    }
+
+    /// The error names the fields at fault and quotes no value, since any may be a secret.
+    pub fn check(&self, value: &Value) -> Result<(), String> {
+        let validator = self.validator()?;
+        if validator.is_valid(value) {
+            return Ok(());
+        }
+        let mistakes = validator.iter_errors(value).take(MAX_MISTAKES).map(|error| {
+            let mistake = match error.instance_path().as_str().strip_prefix('/') {
+                Some(field) => error.masked_with(format!("`{field}`")).to_string(),
+                None => error.masked_with("the object").to_string(),
+            };
+            let field = error.instance_path().as_str().trim_start_matches('/');
+            clip(if mistake.contains(field) { mistake } else { format!("`{field}`: {mistake}") }, 300)
+        });
+        Err(mistakes.collect::<Vec<_>>().join("; "))
+    }
+}

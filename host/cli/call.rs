@@ -1,0 +1,114 @@
+//! `pawl call`: one step for a script, and the whole sequence for a person.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::shell::{Shell, interruption};
+use super::{decide, render};
+use crate::catalog::TOKEN;
+use crate::error::{Context, Error, Result};
+use crate::gate::{Answer, Call, Gate, Options, Status, Verdict};
+use crate::plan::State;
+use crate::policy::Principal;
+
+#[derive(clap::Args)]
+pub struct CallTool {
+    /// The tool, such as secrets_list
+    tool: String,
+    /// Its arguments. `-` reads them from stdin, which keeps a secret out of the process list
+    #[arg(value_name = "JSON", default_value = "{}")]
+    arguments: String,
+}
+
+struct Caller<'a> {
+    shell: &'a Shell,
+    gate: Arc<Gate>,
+    tool: String,
+    interrupted: CancellationToken,
+}
+
+impl CallTool {
+    pub async fn run(mut self, shell: &Shell) -> Result<()> {
+        if self.arguments == "-" {
+            self.arguments.clear();
+            // The gate refuses far less, and says why.
+            std::io::stdin().take(16 << 20).read_to_string(&mut self.arguments).context("cannot read stdin")?;
+        }
+        let gate = Gate::open(&shell.home()?, Options::default()).await?;
+        let caller = Caller { shell, gate, tool: self.tool, interrupted: interruption()? };
+        let result = caller.run(self.arguments.trim_start_matches('\u{feff}')).await;
+        caller.gate.close().await.and(result)
+    }
+}
+
+impl Caller<'_> {
+    async fn run(&self, arguments: &str) -> Result<()> {
+        let mut answer = self.call(arguments).await?;
+        if self.shell.is_interactive() && answer.token.is_some() {
+            answer = self.walk(answer, serde_json::from_str(arguments).unwrap_or_default()).await?;
+            self.shell.say(render::headline(&answer));
+            answer.output.iter().for_each(|output| self.shell.say(render::pretty(output)));
+        } else {
+            self.shell.report(&answer, if self.shell.json { String::new() } else { render::answer(&answer) });
+        }
+        if answer.status.is_error() {
+            self.shell.fail();
+        }
+        Ok(())
+    }
+
+    async fn call(&self, arguments: impl ToString) -> Result<Answer> {
+        let call = Call { abandoned: self.interrupted.clone(), ..Call::new(Principal::local(), &self.tool, arguments) };
+        self.gate.call(call).await
+    }
+
+    /// Takes a person through the rest of the sequence. If they leave halfway, the plan is withdrawn.
+    async fn walk(&self, mut answer: Answer, mut arguments: Value) -> Result<Answer> {
+        let id = answer.plan.as_ref().map(|plan| plan.id.clone()).unwrap_or_default();
+        arguments[TOKEN] = json!(answer.token);
+        let steps = async {
+            self.shell.say(render::dossier(&self.gate.admin().dossier(&id).await?));
+            if !self.shell.agrees("Go ahead?").await? {
+                return Err(Error::new("nothing was done"));
+            }
+            let mut offered = false;
+            loop {
+                let before = answer.status;
+                answer = self.call(&arguments).await?;
+                match answer.status {
+                    Status::Plan(State::AwaitingApproval) if !std::mem::replace(&mut offered, true) => {
+                        self.offer(&id).await?
+                    }
+                    // The same answer again means that something stands in the way.
+                    Status::Plan(State::Planned | State::Approved) if answer.status == before => {
+                        return Err(Error::new(answer.message));
+                    }
+                    Status::Plan(state) if state.is_open() => {}
+                    _ => return Ok(answer),
+                }
+            }
+        };
+        let ended = self.interrupted.run_until_cancelled(steps).await;
+        self.gate.abandon(&id).await;
+        ended.unwrap_or_else(|| {
+            Err(Error::new("interrupted").help(format!("`pawl audit list --plan {id}` shows how it ended")))
+        })
+    }
+
+    /// Lets the person approve, as a user of their own, or else wait for someone who can.
+    async fn offer(&self, id: &str) -> Result<()> {
+        let admin = self.gate.admin();
+        if self.shell.agrees("Approve it now, with your token?").await? {
+            let by = self.shell.sign_in(admin).await?;
+            let shown = admin.dossier(id).await?;
+            if decide::decide(self.shell, admin, &by, &shown, Verdict::Approve, None).await? == State::Approved {
+                return Ok(());
+            }
+        }
+        self.shell.say(format!("Waiting for `pawl approve {id}`. Ctrl-C withdraws the plan."));
+        Ok(())
+    }
+}

@@ -1,0 +1,93 @@
+//! The `pawl` command: a thin door onto the gate.
+
+mod audit;
+mod call;
+mod decide;
+mod demo;
+mod init;
+mod logging;
+mod people;
+mod render;
+mod serve;
+mod shell;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::{Context, Result};
+use crate::gate::Verdict;
+use shell::Shell;
+
+/// An MCP server that sandboxes its tools, and lets no write run without a preview and a person's approval.
+#[derive(Parser)]
+#[command(name = "pawl", version, after_help = "Start with `pawl demo`, then `pawl init`.")]
+struct Cli {
+    /// The directory with pawl.toml and the store [default: ~/.pawl]
+    #[arg(long, global = true, env = "PAWL_HOME", value_name = "DIR")]
+    home: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show the whole story in a scratch home
+    Demo,
+    /// Make a home, and print its admin's token
+    Init,
+    /// Serve MCP on stdio
+    Serve(serve::Serve),
+    /// Call a tool as the agent `local`
+    Call(call::CallTool),
+    /// List the plans that await a decision
+    Approvals,
+    /// Approve plans. This runs nothing: the caller's next call does
+    Approve(decide::Decide),
+    /// Deny plans
+    Deny(decide::Decide),
+    /// Show or set read-only mode. Turning it on needs no token, and withdraws all open plans
+    ReadOnly { switch: Option<people::Switch> },
+    /// Manage users and their tokens
+    #[command(subcommand)]
+    User(people::User),
+    /// Read and verify the audit log
+    #[command(subcommand)]
+    Audit(audit::Audit),
+}
+
+/// Runs the command that this process was given.
+pub fn main() -> ExitCode {
+    let Cli { home, json, command } = Cli::parse();
+    let shell = Shell::new(home, json);
+    let _log = logging::start(json, matches!(command, Command::Serve(_)));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start");
+    let result = runtime.and_then(|runtime| {
+        let result = runtime.block_on(command.run(&shell));
+        // A read from a terminal cannot be interrupted, and would hold up a full shutdown.
+        runtime.shutdown_background();
+        result
+    });
+    shell.finish(result)
+}
+
+impl Command {
+    async fn run(self, shell: &Shell) -> Result<()> {
+        match self {
+            Self::Demo => demo::run(shell).await,
+            Self::Init => init::run(shell),
+            Self::Serve(serve) => serve.run(shell).await,
+            Self::Call(call) => call.run(shell).await,
+            Self::Approvals => decide::list(shell).await,
+            Self::Approve(decide) => decide.run(shell, Verdict::Approve).await,
+            Self::Deny(decide) => decide.run(shell, Verdict::Deny).await,
+            Self::ReadOnly { switch } => people::read_only(shell, switch).await,
+            Self::User(user) => user.run(shell).await,
+            Self::Audit(audit) => audit.run(shell).await,
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! What all commands share: the home, the terminal, and the person at it.
+
+use std::cell::Cell;
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use serde::Serialize;
+use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::error::{Context, Error, Result};
+use crate::gate::Admin;
+use crate::json;
+use crate::policy::Principal;
+use crate::text::inert;
+
+pub const TOKEN_VARIABLE: &str = "PAWL_TOKEN";
+
+pub struct Shell {
+    home: Option<PathBuf>,
+    pub json: bool,
+    failed: Cell<bool>,
+    /// Whether stdout belongs to a protocol.
+    reserved: Cell<bool>,
+}
+
+impl Shell {
+    pub fn new(home: Option<PathBuf>, json: bool) -> Self {
+        let home = home.or_else(|| std::env::home_dir().map(|user| user.join(".pawl")));
+        Self { home, json, failed: false.into(), reserved: false.into() }
+    }
+
+    pub fn home(&self) -> Result<PathBuf> {
+        self.home
+            .clone()
+            .ok_or_else(|| Error::new("there is no home directory").help("name one with --home or PAWL_HOME"))
+    }
+
+    pub fn admin(&self) -> Result<Admin> {
+        Admin::open(&self.home()?)
+    }
+
+    /// Whether a person is there to answer questions.
+    pub fn is_interactive(&self) -> bool {
+        !self.json && io::stdin().is_terminal() && io::stdout().is_terminal()
+    }
+
+    pub fn token_in_environment(&self) -> Option<String> {
+        std::env::var(TOKEN_VARIABLE).ok().map(|token| clean(&token)).filter(|token| !token.is_empty())
+    }
+
+    /// The user whose token is in the environment, or is typed at a hidden prompt.
+    pub async fn sign_in(&self, admin: &Admin) -> Result<Principal> {
+        let token = match self.token_in_environment() {
+            Some(token) => token,
+            None if io::stdin().is_terminal() => {
+                clean(&prompt(|| rpassword::prompt_password("Your Pawl token: ")).await?)
+            }
+            None => {
+                return Err(
+                    Error::new("this takes a token").help(format!("set {TOKEN_VARIABLE}, or run it at a terminal"))
+                );
+            }
+        };
+        admin.authenticate(&token).await
+    }
+
+    pub async fn ask(&self, question: &str) -> Result<String> {
+        eprint!("{question} ");
+        let answer = prompt(|| io::stdin().lines().next().unwrap_or_else(|| Ok(String::new())));
+        Ok(answer.await?.trim().into())
+    }
+
+    pub async fn agrees(&self, question: &str) -> Result<bool> {
+        Ok(matches!(&*self.ask(&format!("{question} [y/N]")).await?.to_lowercase(), "y" | "yes"))
+    }
+
+    /// Prints `value` or `text`, whichever was asked for.
+    pub fn report(&self, value: impl Serialize, text: impl Display) {
+        if self.json { self.line(json::to_text(&value)) } else { self.line(text) }
+    }
+
+    /// Prints for a person, and not under `--json`.
+    pub fn say(&self, text: impl Display) {
+        if !self.json {
+            self.line(text);
+        }
+    }
+
+    fn line(&self, text: impl Display) {
+        // A reader that has gone is no reason to stop halfway through a change.
+        _ = writeln!(io::stdout(), "{text}");
+    }
+
+    /// Tells a person of an error, and has the command exit non-zero.
+    pub fn complain(&self, error: &Error) {
+        self.fail();
+        if !self.json || self.reserved.get() {
+            let help = error.help.as_ref().map(|help| format!("help: {}\n", inert(help))).unwrap_or_default();
+            _ = write!(io::stderr(), "error: {}\n{help}", inert(&error.message));
+        }
+    }
+
+    pub fn fail(&self) {
+        self.failed.set(true);
+    }
+
+    pub fn reserve_stdout(&self) {
+        self.reserved.set(true);
+    }
+
+    pub fn finish(&self, result: Result<()>) -> ExitCode {
+        if let Err(error) = result {
+            self.complain(&error);
+            if self.json && !self.reserved.get() {
+                self.line(json!({ "error": error.message, "help": error.help }));
+            }
+        }
+        if self.failed.get() { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+    }
+}
+
+/// A token as it was issued, whatever an editor or `cat` put around it.
+fn clean(token: &str) -> String {
+    token.trim_start_matches('\u{feff}').trim().into()
+}
+
+async fn prompt(read: impl FnOnce() -> io::Result<String> + Send + 'static) -> Result<String> {
+    tokio::task::spawn_blocking(read)
+        .await
+        .unwrap_or_else(|panic| Err(panic.into()))
+        .context("cannot read the terminal")
+}
+
+/// Cancelled when the process is asked to end. From this call on, those signals no longer kill it.
+pub fn interruption() -> Result<CancellationToken> {
+    let interrupted = CancellationToken::new();
+    for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {
+        let (mut signal, interrupted) = (signal(kind).context("cannot listen for signals")?, interrupted.clone());
+        tokio::spawn(async move { signal.recv().await.map(|()| interrupted.cancel()) });
+    }
+    Ok(interrupted)
+}

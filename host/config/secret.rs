@@ -1,0 +1,48 @@
+//! Where a credential is kept. The configuration never holds one itself.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub enum SecretSource {
+    Env(String),
+    File(PathBuf),
+}
+
+/// By hand, because serde's own message would quote a credential that was written in place.
+impl TryFrom<toml::Value> for SecretSource {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        let only = |key| value.as_table().filter(|table| table.len() == 1)?.get(key)?.as_str();
+        match (only("env"), only("file")) {
+            (Some(name), _) => Ok(Self::Env(name.into())),
+            (_, Some(path)) => Ok(Self::File(path.into())),
+            _ => Err("say where the secret is kept: `{ env = \"NAME\" }` or `{ file = \"PATH\" }`"),
+        }
+    }
+}
+
+impl SecretSource {
+    /// The same, with a relative path started at `home`.
+    pub fn resolved(&self, home: &Path) -> Self {
+        match self {
+            Self::File(path) => Self::File(home.join(path)),
+            Self::Env(_) => self.clone(),
+        }
+    }
+
+    /// The secret, without the line end that editors and `echo` add.
+    pub fn read(&self) -> Result<String, String> {
+        let (text, place) = match self {
+            Self::Env(name) => (std::env::var(name).unwrap_or_default(), format!("the environment variable {name}")),
+            Self::File(path) => (crate::text::read_file(path)?, path.display().to_string()),
+        };
+        match text.trim() {
+            "" => Err(format!("{place} holds no secret; put it there")),
+            secret => Ok(secret.into()),
+        }
+    }
+}

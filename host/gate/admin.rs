@@ -1,0 +1,162 @@
+//! Users, the read-only switch and the audit log.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::clock::Clock;
+use crate::error::{Error, ErrorKind, Result};
+use crate::plan::{Event, Plan};
+use crate::policy::{Principal, Role, check_user_name};
+use crate::store::{AuditFilter, Entry, Head, Store, Tx};
+
+/// How many audit records are read at a time.
+const PAGE: usize = 1000;
+
+/// What people do to a home. It needs no plugin and no policy, so a broken one cannot keep read-only mode off.
+#[derive(Clone)]
+pub struct Admin {
+    pub(super) store: Arc<Store>,
+}
+
+impl Admin {
+    /// Opens the store of the home that `pawl init` made.
+    pub fn open(home: &Path) -> Result<Self> {
+        Ok(Self::of(Arc::new(Store::open(home, Clock::default())?)))
+    }
+
+    pub(super) fn of(store: Arc<Store>) -> Self {
+        Self { store }
+    }
+
+    /// The user who holds `token`.
+    pub async fn authenticate(&self, token: &str) -> Result<Principal> {
+        let token = token.to_owned();
+        self.store.read(move |view| view.user_holding(&token)).await?.ok_or_else(unauthenticated)
+    }
+
+    /// Makes a change as someone who, within its transaction, still has `role`.
+    pub(super) async fn act<T: Send + 'static>(
+        &self,
+        by: &Principal,
+        role: Role,
+        change: impl FnOnce(&Tx, &Principal) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        by.must_be(role)?;
+        let by = by.clone();
+        self.store.write(move |tx| if tx.in_standing(&by)? { change(tx, &by) } else { Err(unauthenticated()) }).await
+    }
+
+    /// A plan as it stands now. If it has lapsed, that is recorded first.
+    pub(super) async fn plan(&self, id: &str) -> Result<Option<Plan>> {
+        let id = id.to_owned();
+        match self.store.read(move |view| Ok((view.stored_plan(&id)?, view.now))).await? {
+            (Some(plan), now) if plan.stage.at(now) != plan.stage => {
+                self.store.write(move |tx| tx.plan(&plan.id)).await.map(Some)
+            }
+            (plan, _) => Ok(plan),
+        }
+    }
+
+    /// Whether the store says that writes are off.
+    pub async fn is_read_only(&self) -> Result<bool> {
+        self.store.read(|view| view.read_only()).await
+    }
+
+    /// Turns read-only mode on, which anyone may do. Returns how many open plans that withdrew.
+    pub async fn stop_writes(&self, by: &Principal) -> Result<usize> {
+        let by = by.name.clone();
+        let stopped = self.store.write(move |tx| {
+            if !tx.read_only()? {
+                tx.set_read_only(true, &by)?;
+            }
+            withdraw(tx, None, &by, "read-only mode was turned on")
+        });
+        stopped.await
+    }
+
+    /// Turns read-only mode off.
+    pub async fn allow_writes(&self, by: &Principal) -> Result<()> {
+        self.act(by, Role::Admin, |tx, by| if tx.read_only()? { tx.set_read_only(false, &by.name) } else { Ok(()) })
+            .await
+    }
+
+    /// Every user, by name.
+    pub async fn users(&self, by: &Principal) -> Result<Vec<Principal>> {
+        by.must_be(Role::Admin)?;
+        self.store.read(|view| view.users()).await
+    }
+
+    /// Adds a user, and returns their token. It cannot be had again.
+    pub async fn add_user(&self, by: &Principal, name: &str, role: Role) -> Result<String> {
+        check_user_name(name)?;
+        let name = name.to_owned();
+        self.act(by, Role::Admin, move |tx, by| tx.add_user(&name, role, &by.name)).await
+    }
+
+    /// Removes a user. Their open plans are withdrawn, and their approvals stop counting.
+    pub async fn remove_user(&self, by: &Principal, name: &str) -> Result<()> {
+        let name = name.to_owned();
+        let removed = self.act(by, Role::Admin, move |tx, by| {
+            let absent = || Error::new(format!("there is no user `{name}`")).help("`pawl user list` names them");
+            let user = tx.user_named(&name)?.ok_or_else(absent)?;
+            tx.remove_user(&user, &by.name)?;
+            if !tx.approvers()?.iter().any(|user| user.role == Role::Admin) {
+                return Err(Error::new(format!("`{name}` is the last admin")).help("add another admin first"));
+            }
+            withdraw(tx, Some(&name), &by.name, "its caller was removed").map(drop)
+        });
+        removed.await
+    }
+
+    pub(crate) async fn audit_head(&self) -> Result<Head> {
+        self.store.read(|view| view.head()).await
+    }
+
+    /// Hands `each` the matching records, oldest first, in constant memory.
+    pub(crate) async fn walk_audit(
+        &self,
+        filter: AuditFilter,
+        mut each: impl FnMut(&Entry) -> Result<()>,
+    ) -> Result<()> {
+        let mut seq = i64::MIN;
+        loop {
+            let filter = filter.clone();
+            let page = self.store.read(move |view| view.entries_after(seq, &filter, PAGE)).await?;
+            page.iter().try_for_each(&mut each)?;
+            match page.last() {
+                Some(last) if page.len() == PAGE => seq = last.seq,
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    /// Checks the whole chain, and that it passes through `saved`, a head from an earlier day.
+    pub(crate) async fn verify_audit(&self, saved: Option<&str>) -> Result<Head> {
+        let (mut head, mut passed) = (Head::genesis(), saved.is_none());
+        let walked = self.walk_audit(AuditFilter::default(), |entry| {
+            passed |= saved.is_some_and(|saved| saved.eq_ignore_ascii_case(&entry.hash));
+            head.follow(entry)
+        });
+        walked.await?;
+        if !passed || head.seq == 0 {
+            return Err(Error::new(format!(
+                "the audit log does not verify: it ends at record {} without reaching that head",
+                head.seq
+            ))
+            .help("if the head was copied correctly, the log was cut short or rewritten; compare it with a backup"));
+        }
+        Ok(head)
+    }
+}
+
+fn unauthenticated() -> Error {
+    Error::new("the token is not that of any user").of(ErrorKind::Unauthenticated).help("ask an admin for a token")
+}
+
+/// Withdraws the plans, of one caller or of all, that have not started. Returns how many.
+fn withdraw(tx: &Tx, caller: Option<&str>, actor: &str, reason: &str) -> Result<usize> {
+    let mut plans = tx.open_plans(caller)?;
+    plans.retain(|plan| plan.state().is_pending());
+    plans.iter_mut().try_for_each(|plan| tx.end(plan, Event::Withdraw, actor, reason))?;
+    Ok(plans.len())
+}

@@ -1,0 +1,216 @@
+//! The one object with which every call is answered.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::{Approval, PlanReport};
+use crate::catalog::{Schema, TOKEN};
+use crate::error::{Error, Fault};
+use crate::plan::{Plan, State};
+
+/// What came of a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// A read succeeded.
+    Ok,
+    /// A write had nothing to do.
+    Noop,
+    /// The arguments are wrong.
+    Invalid,
+    /// Policy, the mode, a guard or a wrong token stopped the call.
+    Refused,
+    /// Where the call's plan stands. A call that fails with no plan is `Failed` too.
+    #[serde(untagged)]
+    Plan(State),
+}
+
+impl Status {
+    /// The name that answers use.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Noop => "noop",
+            Self::Invalid => "invalid",
+            Self::Refused => "refused",
+            Self::Plan(state) => state.name(),
+        }
+    }
+
+    /// Whether the caller did not get, and is not on the way to getting, what it asked for.
+    pub fn is_error(self) -> bool {
+        match self {
+            Self::Ok | Self::Noop => false,
+            Self::Invalid | Self::Refused => true,
+            Self::Plan(state) => !state.is_open() && state != State::Executed,
+        }
+    }
+}
+
+/// A tool's result.
+#[derive(Clone, Debug, Serialize)]
+pub struct Answer {
+    /// What came of the call.
+    pub status: Status,
+    /// For a write, whether the target was changed: `Some(None)` if that is not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changed: Option<Option<bool>>,
+    /// What happened.
+    pub message: String,
+    /// What to do now.
+    pub next: String,
+    /// The preview.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<PlanReport>,
+    /// To pass back as `confirm_token`. It names the plan, and is no approval.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token: Option<String>,
+    /// How far the approvers have come.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+    /// The plugin's result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<Value>,
+    /// Whether this is the recorded outcome of an earlier execution.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub replayed: bool,
+    /// Whether the call carried its plan's token.
+    #[serde(skip)]
+    pub(super) confirms: bool,
+}
+
+impl Answer {
+    fn new(status: Status, message: impl Into<String>, next: impl Into<String>) -> Self {
+        let (message, next) = (message.into(), next.into());
+        Self {
+            status,
+            changed: None,
+            message,
+            next,
+            plan: None,
+            token: None,
+            approval: None,
+            output: None,
+            replayed: false,
+            confirms: false,
+        }
+    }
+
+    pub(super) fn ok(output: Value) -> Self {
+        Self { output: Some(output), ..Self::new(Status::Ok, "done", "Use `output`.") }
+    }
+
+    pub(super) fn noop(message: String, output: Value) -> Self {
+        let next = "Nothing needs doing, and no one was asked. Tell the user.";
+        Self { output: Some(output), ..Self::new(Status::Noop, message, next) }
+    }
+
+    pub(super) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(Status::Invalid, message, "Correct the arguments, as the tool's input schema says, and call again.")
+    }
+
+    pub(super) fn refused(message: impl Into<String>) -> Self {
+        Self::new(Status::Refused, message, "The same call will be refused again. Tell the user why.")
+    }
+
+    /// The plan that would have been withdrawn, had the call been abandoned a moment sooner.
+    pub(crate) fn confirmed_plan(&self) -> Option<&str> {
+        let pending = matches!(self.status, Status::Plan(state) if state.is_pending());
+        self.plan.as_ref().filter(|_| self.confirms && pending).map(|plan| plan.id.as_str())
+    }
+
+    pub(super) fn then(self, next: impl Into<String>) -> Self {
+        Self { next: next.into(), ..self }
+    }
+
+    /// Where a plan stands, and what its caller should do.
+    pub(super) fn of_plan(plan: &Plan) -> Self {
+        let (summary, why) = (&plan.proposal.preview.summary, plan.progress.reason.as_deref().unwrap_or_default());
+        let repeat = format!("call the same tool with the same arguments and `{TOKEN}` set to the token");
+        let afresh = format!("If the user still wants this, call again without `{TOKEN}` to get a new plan.");
+        let (message, next) = match plan.state() {
+            State::Planned => (
+                format!("nothing has changed yet; the plan is: {summary}"),
+                format!("Show the plan to the user. To go ahead, {repeat}."),
+            ),
+            State::AwaitingApproval => (
+                "nothing has changed yet; a person must approve the plan".into(),
+                format!(
+                    "Tell the user that an approver must run `pawl approve {}`. You cannot approve it. \
+                     To wait for the decision, {repeat}.",
+                    plan.id
+                ),
+            ),
+            State::Approved => ("the plan is approved, and has not run yet".into(), format!("To run it, {repeat}.")),
+            State::Running => ("the plan is running".into(), format!("To get the outcome, {repeat}.")),
+            State::Executed => (format!("done: {summary}"), "Tell the user that it is done.".into()),
+            State::Failed if plan.changed() == Some(false) => (format!("the plan failed: {why}"), afresh),
+            State::Failed => (
+                format!("the plan failed: {why}"),
+                "Part of it may have happened. Check the target with a read tool, and tell the user.".into(),
+            ),
+            State::Unknown => (
+                format!("it is not known whether the plan took effect: {why}"),
+                "Do not try again. Check the target with a read tool, and tell the user.".into(),
+            ),
+            State::Denied => (
+                format!("the plan was denied: {why}"),
+                "Tell the user. Do not ask again unless they tell you to.".into(),
+            ),
+            State::Withdrawn => (format!("the plan was withdrawn: {why}"), afresh),
+            State::Expired => (format!("the plan expired: {why}"), afresh),
+            State::Stale => (format!("the plan is stale: {why}"), afresh),
+        };
+        Self {
+            changed: Some(plan.changed()),
+            plan: Some(PlanReport::of(plan)),
+            approval: Some(Approval::of(plan)),
+            output: plan.progress.outcome.as_ref().and_then(|outcome| outcome.output.clone()),
+            ..Self::new(Status::Plan(plan.state()), message, next)
+        }
+    }
+
+    /// The JSON Schema of every answer of a tool whose own results have the schema `output`.
+    pub(crate) fn schema(output: Option<&Schema>) -> Map<String, Value> {
+        let statuses = [Status::Ok, Status::Noop, Status::Invalid, Status::Refused];
+        let statuses: Vec<_> = statuses.into_iter().chain(State::ALL.map(Status::Plan)).map(Status::name).collect();
+        // References start at the root, so the definitions move there, and one to the root itself cannot be kept.
+        let movable = |schema: &&Schema| !crate::json::to_text(&*schema.json).contains(r##""$ref":"#""##);
+        let mut output = output.filter(movable).map(|schema| (*schema.json).clone()).unwrap_or_default();
+        output.retain(|key, _| key != "$schema" && key != "$id");
+        let mut schema: Map<_, _> =
+            ["$defs", "definitions"].into_iter().filter_map(|key| output.remove_entry(key)).collect();
+        let properties = json!({
+            "status": {"type": "string", "enum": statuses},
+            "changed": {"type": ["boolean", "null"]},
+            "message": {"type": "string"},
+            "next": {"type": "string"},
+            "plan": {"type": "object"},
+            "token": {"type": "string"},
+            "approval": {"type": "object"},
+            "output": output,
+            "replayed": {"type": "boolean"},
+        });
+        schema.insert("type".into(), "object".into());
+        schema.insert("properties".into(), properties);
+        schema.insert("required".into(), json!(["status", "message", "next"]));
+        schema
+    }
+}
+
+impl From<Fault> for Answer {
+    fn from(fault: Fault) -> Self {
+        let next = match fault {
+            Fault::Invalid(why) => return Self::invalid(why),
+            Fault::Unavailable(_) => "Nothing was changed. Try again later, or tell the user.",
+            _ => "Nothing was changed. Tell the user what failed.",
+        };
+        Self::new(Status::Plan(State::Failed), fault.to_string(), next)
+    }
+}
+
+impl From<Error> for Answer {
+    fn from(error: Error) -> Self {
+        Fault::Unavailable(error.in_full()).into()
+    }
+}

@@ -1,0 +1,131 @@
+//! Approving and denying. Neither runs anything.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Admin, Dossier};
+use crate::error::{Error, ErrorKind, Result};
+use crate::plan::{Event, Plan, State, Vote};
+use crate::policy::{Principal, Role};
+use crate::store::Tx;
+
+const MAX_REASON: usize = 2000;
+
+/// Yes or no.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// Counts toward the approvals that the plan needs.
+    Approve,
+    /// Ends the plan, whoever else has approved it.
+    Deny,
+}
+
+/// One person's answer to one plan.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Decision {
+    /// The plan's id.
+    pub plan: String,
+    /// The digest that the person was shown. If the plan's is another, nothing is decided.
+    pub digest: Option<String>,
+    /// The answer.
+    pub verdict: Verdict,
+    /// Why. A high-risk or irreversible plan cannot be approved without one.
+    pub reason: Option<String>,
+}
+
+impl Admin {
+    /// The plans that await a decision, oldest first.
+    pub async fn inbox(&self) -> Result<Vec<Dossier>> {
+        let plans = self.store.read(|view| view.current_open_plans(None)).await?;
+        Ok(plans.iter().filter(|plan| plan.state() == State::AwaitingApproval).map(Dossier::of).collect())
+    }
+
+    /// Any plan, by its id.
+    pub async fn dossier(&self, id: &str) -> Result<Dossier> {
+        Ok(Dossier::of(&self.plan(id).await?.ok_or_else(|| crate::store::no_such_plan(id))?))
+    }
+
+    /// Records a decision, and returns the plan as it then stands.
+    pub async fn decide(&self, by: &Principal, mut decision: Decision) -> Result<Dossier> {
+        decision.reason = decision.reason.map(|reason| reason.trim().to_owned()).filter(|reason| !reason.is_empty());
+        if decision.reason.as_ref().is_some_and(|reason| reason.len() > MAX_REASON) {
+            return Err(Error::new(format!("the reason is longer than {MAX_REASON} bytes")).help("shorten it"));
+        }
+        let decided = self.act(by, Role::Approver, move |tx, by| {
+            let mut plan = tx.plan(&decision.plan)?;
+            // A refusal is returned, not raised, so that an expiry that was just seen is committed.
+            if let Err(refusal) = check(&plan, by, &decision) {
+                return Ok(Err(refusal));
+            }
+            match (decision.verdict, decision.reason) {
+                (Verdict::Approve, reason) => vote(tx, &mut plan, by, reason)?,
+                (Verdict::Deny, Some(reason)) => {
+                    tx.end(&mut plan, Event::Deny, &by.name, format!("{} said: {reason}", by.name))?
+                }
+                (Verdict::Deny, None) => {
+                    tx.end(&mut plan, Event::Deny, &by.name, format!("{} gave no reason", by.name))?
+                }
+            }
+            Ok(Ok(plan))
+        });
+        Ok(Dossier::of(&decided.await??))
+    }
+}
+
+fn check(plan: &Plan, by: &Principal, decision: &Decision) -> Result<()> {
+    let (id, state, progress) = (&plan.id, plan.state(), &plan.progress);
+    if decision.digest.as_ref().is_some_and(|shown| *shown != plan.proposal.digest) {
+        return Err(Error::new(format!("plan `{id}` is not the one that was shown")).help("look at it again"));
+    }
+    match (state, decision.verdict) {
+        (State::AwaitingApproval, Verdict::Approve) => {}
+        (_, Verdict::Deny) if state.is_pending() => return Ok(()),
+        (State::Planned, _) => {
+            return Err(Error::new(format!("plan `{id}` is only planned: its caller has not asked for approval"))
+                .help("wait until the caller confirms it"));
+        }
+        _ => {
+            let why = progress.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+            return Err(Error::new(format!("plan `{id}` is {state}{why}"))
+                .help("there is nothing to decide; the caller can make a new plan"));
+        }
+    }
+    progress
+        .requirement
+        .accepts(by, &plan.proposal.caller)
+        .map_err(|why| Error::new(why).of(ErrorKind::Forbidden).help("someone else must approve it"))?;
+    if progress.votes.iter().any(|vote| vote.by.name == by.name) {
+        return Err(Error::new(format!("`{}` has already approved plan `{id}`", by.name)).help("someone else must too"));
+    }
+    if progress.requirement.reason && decision.reason.is_none() {
+        return Err(Error::new(format!(
+            "plan `{id}` is high-risk or irreversible, so approving it takes a written reason"
+        ))
+        .help("give one; on the command line, with --reason"));
+    }
+    Ok(())
+}
+
+fn vote(tx: &Tx, plan: &mut Plan, by: &Principal, reason: Option<String>) -> Result<()> {
+    let mut votes = Vec::new();
+    for vote in std::mem::take(&mut plan.progress.votes) {
+        if tx.in_standing(&vote.by)? {
+            votes.push(vote);
+        }
+    }
+    let detail = json!({ "reason": reason, "digest": plan.proposal.digest });
+    votes.push(Vote { by: by.clone(), at: tx.now, reason });
+    let approvers: Vec<_> = votes.iter().map(|vote| vote.by.name.clone()).collect();
+    plan.progress.votes = votes;
+    tx.save(plan, "vote", &by.name, detail)?;
+    if approvers.len() >= plan.progress.requirement.approvals {
+        tx.advance(
+            plan,
+            Event::Approve(plan.progress.requirement.redeem),
+            &by.name,
+            json!({ "approvers": approvers }),
+        )?;
+    }
+    Ok(())
+}

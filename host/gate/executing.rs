@@ -1,0 +1,123 @@
+//! Running a claimed plan, under a lease, and recording what came of it.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::Gate;
+use super::write::Write;
+use crate::contract as wit;
+use crate::error::Result;
+use crate::plan::{Event, Judgement, Plan, State};
+use crate::sandbox::{self, Execution, Seat};
+use crate::store::{Store, Tx};
+
+struct Lease {
+    store: Arc<Store>,
+    plan: String,
+    length: Duration,
+    /// Just before the claim, by a clock that cannot be set and by one that runs while the machine sleeps.
+    began: (Instant, SystemTime),
+}
+
+impl Lease {
+    async fn renew(&self, cleared: usize) -> Result<bool> {
+        let (plan, length) = (self.plan.clone(), self.length);
+        self.store.write(move |tx| tx.renew(&plan, length, cleared)).await
+    }
+
+    /// Shows other processes that this one is alive, for as long as it is polled.
+    async fn keep<T>(&self) -> T {
+        loop {
+            tokio::time::sleep(self.length / 4).await;
+            _ = self.renew(0).await;
+        }
+    }
+
+    fn is_fresh(&self) -> bool {
+        self.began.0.elapsed().max(self.began.1.elapsed().unwrap_or(Duration::MAX)) < self.length / 4
+    }
+}
+
+impl sandbox::Lease for Lease {
+    fn clear(&self, effects: usize) -> BoxFuture<'_, Result<(), String>> {
+        async move {
+            // The claim itself cleared the first effect.
+            if effects == 1 && self.is_fresh() {
+                return Ok(());
+            }
+            let asked = Instant::now();
+            match self.renew(effects).await {
+                Ok(true) if asked.elapsed() < self.length => Ok(()),
+                Ok(_) => Err("the plan's lease has lapsed".into()),
+                Err(error) => Err(error.message),
+            }
+        }
+        .boxed()
+    }
+}
+
+impl Gate {
+    /// Returns the plan as it ended, or none if the store never took the outcome.
+    pub(super) async fn execute(
+        self: Arc<Self>,
+        write: Arc<Write>,
+        plan: Plan,
+        seat: Seat,
+        began: Instant,
+    ) -> Option<Plan> {
+        let lease = Arc::new(Lease {
+            store: Arc::clone(&self.store),
+            plan: plan.id.clone(),
+            length: write.setup.config.policy.lifetimes.lease,
+            began: (began, SystemTime::now() - began.elapsed()),
+        });
+        let work = async {
+            let execution = Execution::new(Arc::clone(&plan.proposal), lease.clone());
+            let judgement = Arc::new(run(&write, seat, execution).await);
+            let (id, recorded) = (plan.id.clone(), Arc::clone(&judgement));
+            let ended = self.insist(move |tx| record(tx, &id, &recorded)).await;
+            let Judgement { reason, outcome, .. } = &*judgement;
+            let lost = |error: &_| tracing::error!(plan = plan.id, changed = ?outcome.changed, "the outcome ({reason}) is not recorded: {error}");
+            ended.inspect_err(lost).ok()
+        };
+        tokio::select! {
+            ended = work => ended,
+            never = lease.keep() => never,
+        }
+    }
+}
+
+async fn run(write: &Write, mut seat: Seat, execution: Execution) -> Judgement {
+    let (ledger, claim) = seat.execute(&write.call(), write.traits, &write.arguments.secrets, execution).await;
+    let inverse = claim.as_ref().ok().and_then(|outcome| outcome.inverse.clone());
+    let mut judgement = ledger.judge(claim.and_then(|outcome| wit::parse("a result", &outcome.output)));
+    if let (Event::Succeed, Some(inverse)) = (judgement.event, inverse) {
+        judgement.outcome.inverse = write.inverse(&mut seat, inverse).await;
+    }
+    judgement
+}
+
+fn record(tx: &Tx, id: &str, Judgement { event, reason, outcome }: &Judgement) -> Result<Plan> {
+    let mut plan = tx.plan(id)?;
+    let caller = plan.proposal.caller.clone();
+    match plan.state() {
+        State::Running => {
+            plan.progress.outcome = Some(outcome.clone());
+            tx.end(&mut plan, *event, &caller, reason)?;
+        }
+        // Others have been told `unknown`, and states do not move back. What was learnt is kept all the same.
+        State::Unknown => {
+            plan.progress.reason = Some(format!("its executor fell silent, and later reported: {reason}"));
+            plan.progress.outcome = Some(crate::plan::Outcome { changed: None, inverse: None, ..outcome.clone() });
+            tx.save(&plan, "late_outcome", &caller, json!({ "reason": reason, "outcome": outcome }))?;
+        }
+        // An earlier try committed, and only its acknowledgement was lost.
+        _ => {}
+    }
+    Ok(plan)
+}

@@ -1,0 +1,82 @@
+//! A write that comes without a token. It is previewed, and nobody is asked.
+
+use serde_json::json;
+
+use super::calling::{Answered, READ_ONLY};
+use super::write::Write;
+use super::{Answer, Gate};
+use crate::error::Result;
+use crate::plan::{Event, Plan, Proposal, State};
+use crate::policy::Requirement;
+use crate::sandbox::Finding;
+use crate::store::{Record, Tx, View};
+
+impl Gate {
+    pub(super) async fn plan(&self, write: &Write) -> Answered {
+        let (_, finding) = write.preview().await?;
+        let proposal = match finding {
+            Finding::Plan(preview) => write.propose(preview),
+            Finding::NoOp { message, output } => return self.decline(write, Answer::noop(message, output)).await,
+            Finding::Refusal(reason) => return self.decline(write, Answer::refused(reason)).await,
+        };
+        let requirement = write.setup.config.policy.require(&proposal).map_err(Answer::refused)?;
+        let plan = self.store.write(move |tx| join_or_add(tx, proposal, requirement)).await?;
+        Ok(self.answer(&plan.map_err(Answer::refused)?))
+    }
+
+    /// Answers a write that has no plan, and ends the one that it had before.
+    async fn decline(&self, write: &Write, answer: Answer) -> Answered {
+        let (intent, caller, reason) = (write.intent.clone(), write.caller.name.clone(), answer.message.clone());
+        let detail = json!({ "arguments": write.arguments.shown, "reason": reason });
+        let record = Record::new(answer.status.name(), &caller, detail).about(&write.tool, None);
+        let running = self.store.write(move |tx| {
+            match tx.open_plan(&intent)? {
+                // The plugin has merely seen that plan's own effects.
+                Some(plan) if plan.state() == State::Running => return Ok(Some(plan)),
+                Some(mut plan) => tx.end(&mut plan, Event::Drift, &caller, reason)?,
+                None => {}
+            }
+            tx.record(&record).map(|_| None)
+        });
+        Ok(running.await?.map_or(answer, |plan| self.answer(&plan)))
+    }
+
+    /// Where a plan stands, with its token for as long as that is of use.
+    pub(super) fn answer(&self, plan: &Plan) -> Answer {
+        let token = plan.state().is_open().then(|| format!("{}.{}", plan.id, self.store.key().tag("token", &plan.id)));
+        Answer { token, ..Answer::of_plan(plan) }
+    }
+
+    /// The id of the plan that a token names.
+    pub(super) fn named_by<'a>(&self, token: &'a str) -> Option<&'a str> {
+        token.split_once('.').filter(|(id, tag)| self.store.key().accepts("token", id, tag)).map(|(id, _)| id)
+    }
+}
+
+/// One intent has one open plan. The inner error is a refusal.
+fn join_or_add(tx: &Tx, proposal: Proposal, requirement: Requirement) -> Result<Result<Plan, String>> {
+    if tx.read_only()? {
+        return Ok(Err(READ_ONLY.into()));
+    }
+    if let Some(mut open) = tx.open_plan(&proposal.intent)? {
+        match open.proposal.drift(&proposal) {
+            Some(drift) if open.state().is_pending() => tx.end(&mut open, Event::Drift, &proposal.caller, drift)?,
+            _ => return Ok(Ok(open)),
+        }
+    }
+    match shortfall(tx, &requirement, &proposal.caller)? {
+        Some(shortfall) => Ok(Err(shortfall)),
+        None => tx.add_plan(proposal, requirement).map(Ok),
+    }
+}
+
+/// Says so if too few people exist who could approve.
+pub(super) fn shortfall(view: &View, requirement: &Requirement, caller: &str) -> Result<Option<String>> {
+    let able = view.approvers()?.iter().filter(|user| requirement.accepts(user, caller).is_ok()).count();
+    Ok((able < requirement.approvals).then(|| {
+        format!(
+            "this needs {} but only {able} could approve it; an admin can add approvers with `pawl user add`",
+            crate::text::count(requirement.approvals, "approval")
+        )
+    }))
+}

@@ -1,0 +1,122 @@
+//! Plans, as callers and approvers are shown them.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::clock::Timestamp;
+use crate::plan::{Change, Delivery, Effect, Plan, Risk, State};
+
+/// What a write will do.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PlanReport {
+    /// The name by which it is approved, cancelled and undone.
+    pub id: String,
+    /// Covers all that an approval is bound to.
+    pub digest: String,
+    /// One line from the plugin.
+    pub summary: String,
+    pub(crate) risk: Risk,
+    pub(crate) reversible: bool,
+    pub(crate) changes: Vec<Change>,
+    pub(crate) effects: Vec<EffectReport>,
+    pub(crate) notes: Vec<String>,
+    /// When its present state lapses, or when it ended.
+    pub expires_at: Timestamp,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct EffectReport {
+    #[serde(flatten)]
+    pub effect: Effect,
+    /// Known once the plan has run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<Delivery>,
+}
+
+/// How far a plan's approvers have come.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Approval {
+    /// How many people must approve.
+    pub needed: usize,
+    /// How many have.
+    pub given: usize,
+}
+
+/// All that an approver is told about a plan.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Dossier {
+    /// What it will do.
+    #[serde(flatten)]
+    pub plan: PlanReport,
+    /// Where it stands.
+    pub status: State,
+    /// Who asks.
+    pub caller: String,
+    /// The tool that will run.
+    pub tool: String,
+    pub(crate) arguments: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) undoes: Option<String>,
+    pub(crate) approval: Approval,
+    pub(crate) needs_reason: bool,
+    pub(crate) votes: Vec<VoteReport>,
+    /// Why it ended as it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<String>,
+    pub(crate) changed: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) output: Option<Value>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct VoteReport {
+    pub by: String,
+    pub at: Timestamp,
+    pub reason: Option<String>,
+}
+
+impl PlanReport {
+    pub(super) fn of(plan: &Plan) -> Self {
+        let preview = plan.proposal.preview.clone();
+        let status = |position| plan.progress.outcome.as_ref()?.effects.get(position).copied();
+        let effects = preview.effects.into_iter().enumerate();
+        Self {
+            id: plan.id.clone(),
+            digest: plan.proposal.digest.clone(),
+            summary: preview.summary,
+            risk: preview.risk,
+            reversible: preview.reversible,
+            changes: preview.changes,
+            effects: effects.map(|(position, effect)| EffectReport { effect, status: status(position) }).collect(),
+            notes: preview.notes,
+            expires_at: plan.stage.until,
+        }
+    }
+}
+
+impl Approval {
+    pub(super) fn of(plan: &Plan) -> Self {
+        Self { needed: plan.progress.requirement.approvals, given: plan.progress.votes.len() }
+    }
+}
+
+impl Dossier {
+    pub(super) fn of(plan: &Plan) -> Self {
+        let (proposal, progress) = (&plan.proposal, &plan.progress);
+        let votes = progress.votes.iter().cloned();
+        Self {
+            plan: PlanReport::of(plan),
+            status: plan.state(),
+            caller: proposal.caller.clone(),
+            tool: proposal.tool.clone(),
+            arguments: proposal.arguments.clone(),
+            undoes: proposal.undoes.clone(),
+            approval: Approval::of(plan),
+            needs_reason: progress.requirement.reason,
+            votes: votes.map(|vote| VoteReport { by: vote.by.name, at: vote.at, reason: vote.reason }).collect(),
+            reason: progress.reason.clone(),
+            changed: plan.changed(),
+            output: progress.outcome.as_ref().and_then(|outcome| outcome.output.clone()),
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Reversing an executed plan. An undo is a write like any other, and can succeed once.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::calling::Answered;
+use super::write::{Undo, Write};
+use super::{Answer, Gate, Setup};
+use crate::catalog::Action;
+use crate::contract as wit;
+use crate::error::Result;
+use crate::plan::{Inverse, Plan, State};
+use crate::policy::Principal;
+use crate::sandbox::{Finding, Seat};
+use crate::store::{Tx, View};
+use crate::text::inert;
+
+impl Gate {
+    /// The write that undoes one of the caller's plans.
+    pub(super) async fn undoing(
+        &self,
+        setup: &Arc<Setup>,
+        caller: &Principal,
+        id: &str,
+        has_token: bool,
+    ) -> Answered<Write> {
+        let plan = self.own_plan(caller, id).await?;
+        let refuse = |why: &str| Answer::refused(format!("plan `{id}` cannot be undone: {why}"));
+        let inverse = match plan.progress.outcome.as_ref().and_then(|outcome| outcome.inverse.as_ref()) {
+            Some(inverse) => inverse,
+            None if plan.state() != State::Executed => return Err(refuse(&format!("it is {}", plan.state())).into()),
+            None if plan.proposal.preview.reversible => return Err(refuse("no working inverse was recorded").into()),
+            None => return Err(refuse("it is irreversible").into()),
+        };
+        // A token may be that of the undo that did it, whose outcome is still to be had.
+        let original = plan.id.clone();
+        if !has_token && let Some(obstacle) = self.store.read(move |view| obstacle(view, &original)).await? {
+            return Err(Answer::refused(obstacle).into());
+        }
+        setup.config.policy.admit(&inverse.tool).map_err(|why| refuse(&why))?;
+        let moved = || refuse("its plugin or target has been changed since");
+        let tool = setup.catalog.tools.get(&inverse.tool).ok_or_else(moved)?;
+        if !matches!(&tool.action, Action::Write(export, _) if export.instance.binding == plan.proposal.binding) {
+            return Err(moved().into());
+        }
+        let arguments = tool.check(inverse.arguments.clone()).map_err(|why| refuse(&why))?;
+        let undo = Undo { plan: plan.id.clone(), expects: inverse.expects.clone() };
+        Write::new(self.store.key(), setup, caller, tool, arguments, Some(undo))
+    }
+}
+
+impl Write {
+    /// Previews the inverse of what has just run, to know later whether the target has changed since.
+    pub(super) async fn inverse(&self, seat: &mut Seat, inverse: wit::Inverse) -> Option<Inverse> {
+        let instance = &self.export.instance;
+        let name = format!("{}_{}", instance.name, inverse.tool);
+        let previewed = async {
+            let tool = self.setup.catalog.tools.get(&name).ok_or("there is no such tool")?;
+            let arguments = tool.parse(&inverse.arguments)?;
+            let (export, traits) = match &tool.action {
+                Action::Write(export, traits) if export.instance.name == instance.name => (export, *traits),
+                _ => return Err("it is not a write tool of this plugin".into()),
+            };
+            if !arguments.secrets.0.is_empty() {
+                return Err("it takes a secret".into());
+            }
+            match seat.preview(&export.call(&arguments.shown), traits, &self.arguments.secrets).await {
+                Ok(Finding::Plan(preview)) => Ok((arguments.shown, preview.changes_digest())),
+                Ok(Finding::NoOp { message: why, .. } | Finding::Refusal(why)) => Err(why),
+                Err(fault) => Err(fault.to_string()),
+            }
+        };
+        let unusable = |why: &String| tracing::warn!("the inverse `{}` cannot be used: {}", inert(&name), inert(why));
+        let (arguments, expects) = previewed.await.inspect_err(unusable).ok()?;
+        Some(Inverse { tool: name, arguments, expects })
+    }
+}
+
+/// Says so if an undo of this plan has already changed its target, or may have.
+pub(super) fn obstacle(view: &View, id: &str) -> Result<Option<String>> {
+    let undo = view.stored_plan(id)?.and_then(|plan| plan.progress.undone_by);
+    let undo = undo.map(|undo| view.current_plan(&undo)).transpose()?.flatten();
+    Ok(undo
+        .filter(|undo| undo.changed() != Some(false))
+        .map(|undo| format!("plan `{id}` can be undone only once, and its undo `{}` is {}", undo.id, undo.state())))
+}
+
+pub(super) fn mark(tx: &Tx, id: &str, undo: &Plan) -> Result<()> {
+    let mut plan = tx.plan(id)?;
+    plan.progress.undone_by = Some(undo.id.clone());
+    tx.save(&plan, "undoing", &undo.proposal.caller, json!({ "by": undo.id }))
+}

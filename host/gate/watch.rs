@@ -1,0 +1,117 @@
+//! Hearing of changes that any process makes to the store. It only wakes calls, which then read the
+//! store for themselves, so nothing that is safe depends on it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::futures::Notified;
+use tokio::sync::{Notify, watch};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::error::Result;
+use crate::store::Store;
+
+/// How often the store is looked at while a call waits, and while none does.
+const ATTENTIVE: Duration = Duration::from_millis(10);
+const IDLE: Duration = Duration::from_millis(100);
+/// How often plans whose time is up are ended on the record.
+const SWEEP: Duration = Duration::from_millis(500);
+
+pub struct Watch {
+    followed: Mutex<HashMap<String, Arc<Notify>>>,
+    first_follower: Notify,
+    /// Changes when the list of tools may have.
+    pub tools: watch::Sender<()>,
+}
+
+/// A call's interest in one plan.
+pub struct Interest<'a> {
+    watch: &'a Watch,
+    plan: String,
+    notify: Arc<Notify>,
+}
+
+/// What the watcher last saw.
+struct Seen {
+    seq: i64,
+    read_only: bool,
+    swept: Instant,
+}
+
+impl Watch {
+    pub async fn start(store: Arc<Store>, closing: CancellationToken) -> Result<Arc<Self>> {
+        let (seq, read_only) = store.read(|view| Ok((view.head()?.seq, view.read_only()?))).await?;
+        let watch =
+            Arc::new(Self { followed: Mutex::default(), first_follower: Notify::new(), tools: watch::Sender::new(()) });
+        let seen = Seen { seq, read_only, swept: Instant::now() };
+        tokio::spawn(closing.run_until_cancelled_owned(Arc::clone(&watch).run(store, seen)));
+        Ok(watch)
+    }
+
+    pub fn follow(&self, plan: &str) -> Interest<'_> {
+        let mut followed = self.followed.lock();
+        if followed.is_empty() {
+            self.first_follower.notify_one();
+        }
+        Interest { watch: self, plan: plan.into(), notify: Arc::clone(followed.entry(plan.into()).or_default()) }
+    }
+
+    async fn run(self: Arc<Self>, store: Arc<Store>, mut seen: Seen) {
+        loop {
+            let (pause, news) = match self.followed.lock().is_empty() {
+                true => (IDLE, &self.first_follower),
+                false => (ATTENTIVE, &**store.commits()),
+            };
+            _ = tokio::time::timeout(pause, news.notified()).await;
+            if let Err(error) = self.look(&store, &mut seen).await {
+                tracing::debug!("{error}");
+                tokio::time::sleep(IDLE).await;
+            }
+        }
+    }
+
+    async fn look(&self, store: &Store, seen: &mut Seen) -> Result<()> {
+        let (after, head) = (seen.seq, store.read(|view| view.head()).await?.seq);
+        if head != after {
+            // A call that starts following after this check reads its plan as of `head`, or later.
+            if !self.followed.lock().is_empty() {
+                let touched = store.read(move |view| view.plans_touched(after, head)).await?;
+                let followed = self.followed.lock();
+                touched.iter().filter_map(|plan| followed.get(plan)).for_each(|notify| notify.notify_waiters());
+            }
+            let read_only = store.read(|view| view.read_only()).await?;
+            if std::mem::replace(&mut seen.read_only, read_only) != read_only {
+                self.tools.send_replace(());
+            }
+            seen.seq = head;
+        }
+        if seen.swept.elapsed() >= SWEEP {
+            seen.swept = Instant::now();
+            for plan in store.read(|view| view.overdue_plans()).await? {
+                // Reading a plan in a transaction ends it if it has lapsed. Its record wakes whoever waits.
+                drop(store.write(move |tx| tx.plan(&plan)));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Interest<'_> {
+    /// Completes at the first change to the plan after this call.
+    pub fn touched(&self) -> Notified<'_> {
+        self.notify.notified()
+    }
+}
+
+impl Drop for Interest<'_> {
+    fn drop(&mut self) {
+        let mut followed = self.watch.followed.lock();
+        // Replaced under the lock, so that two who leave at once do not each count the other.
+        if Arc::strong_count(&std::mem::take(&mut self.notify)) == 2 {
+            followed.remove(&self.plan);
+        }
+    }
+}

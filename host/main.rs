@@ -1,0 +1,5 @@
+//! The `pawl` command.
+
+fn main() -> std::process::ExitCode {
+    pawl::cli::main()
+}

@@ -1,0 +1,112 @@
+//! What a dry run shows, and how two of them differ.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Effect;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Risk {
+    Low,
+    Medium,
+    High,
+}
+
+impl fmt::Display for Risk {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What a plan does to one resource.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    pub resource: String,
+    pub action: String,
+    pub before: Value,
+    pub after: Value,
+    pub fingerprint: String,
+}
+
+impl Change {
+    /// The state before and after, a field a line, each signed `-`, `+`, or blank if it stays.
+    pub fn diff(&self) -> Vec<(char, String)> {
+        let fields = |state: &Value| match state {
+            Value::Null => BTreeMap::new(),
+            Value::Object(fields) => {
+                fields.iter().map(|(name, value)| (name.clone(), format!("{name}: {value}"))).collect()
+            }
+            other => [(String::new(), other.to_string())].into(),
+        };
+        let (mut before, mut after) = (fields(&self.before), fields(&self.after));
+        let names: BTreeSet<_> = before.keys().chain(after.keys()).cloned().collect();
+        let lines = names.iter().flat_map(|name| match (before.remove(name), after.remove(name)) {
+            (before, after) if before == after => [before.map(|line| (' ', line)), None],
+            (before, after) => [before.map(|line| ('-', line)), after.map(|line| ('+', line))],
+        });
+        lines.flatten().collect()
+    }
+}
+
+/// The result of a dry run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Preview {
+    pub summary: String,
+    pub risk: Risk,
+    pub reversible: bool,
+    pub changes: Vec<Change>,
+    pub effects: Vec<Effect>,
+    pub notes: Vec<String>,
+}
+
+impl Preview {
+    /// Everything that an approval is bound to. Notes are volatile, so they are left out.
+    pub fn substance(&self) -> impl Serialize {
+        let Self { summary, risk, reversible, changes, effects, notes: _ } = self;
+        (summary, risk, reversible, changes, effects)
+    }
+
+    /// High-risk and irreversible writes can never go without a person's reasoned approval.
+    pub fn is_grave(&self) -> bool {
+        self.risk == Risk::High || !self.reversible
+    }
+
+    pub fn changes_digest(&self) -> String {
+        crate::crypto::digest(crate::json::to_text(&self.changes))
+    }
+
+    pub fn resources(&self) -> impl Iterator<Item = &str> + Clone {
+        self.changes.iter().map(|change| change.resource.as_str())
+    }
+
+    /// Names the first thing that moved between this preview and a later one.
+    pub fn drift(&self, later: &Self) -> Option<String> {
+        for (then, now) in self.changes.iter().zip(&later.changes) {
+            let resource = &then.resource;
+            if then.resource != now.resource {
+                return Some(format!("the plan would now touch `{}` in place of `{resource}`", now.resource));
+            } else if then.before != now.before {
+                return Some(format!("`{resource}` was {} and is now {}", then.before, now.before));
+            } else if then.fingerprint != now.fingerprint {
+                return Some(format!("`{resource}` was replaced or modified: its fingerprint moved"));
+            } else if then != now {
+                return Some(format!("the change to `{resource}` is now `{}`, to {}", now.action, now.after));
+            }
+        }
+        if self.changes.len() != later.changes.len() {
+            Some(format!("the number of changes went from {} to {}", self.changes.len(), later.changes.len()))
+        } else if let Some((then, now)) = self.effects.iter().zip(&later.effects).find(|(then, now)| then != now) {
+            Some(format!("the effect `{then}` is now `{now}`"))
+        } else if self.effects.len() != later.effects.len() {
+            Some(format!("the number of effects went from {} to {}", self.effects.len(), later.effects.len()))
+        } else if (self.risk, self.reversible) != (later.risk, later.reversible) {
+            Some(format!("the risk or reversibility moved; the risk is now {}", later.risk))
+        } else {
+            (self.summary != later.summary).then(|| format!("the summary is now `{}`", later.summary))
+        }
+    }
+}

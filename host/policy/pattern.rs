@@ -1,0 +1,35 @@
+//! Globs over the names of tools, callers and resources.
+
+use std::fmt;
+
+use globset::{Glob, GlobSet};
+use serde::Deserialize;
+
+/// A glob in which `*` matches any run of characters, `/` included.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern {
+    text: String,
+    // A set, because it matches literals and prefixes without compiling a regular expression.
+    matcher: GlobSet,
+}
+
+impl Pattern {
+    pub fn matches(&self, name: &str) -> bool {
+        self.matcher.is_match(name)
+    }
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = globset::Error;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Ok(Self { matcher: GlobSet::new([Glob::new(&text)?])?, text })
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}

@@ -1,0 +1,80 @@
+//! Who someone is, and what their role lets them do.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// The caller on stdio and in `pawl call`.
+const LOCAL: &str = "local";
+/// The actor of audit records that no person caused, such as an expiry.
+pub const HOST: &str = "pawl";
+
+/// What a user may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// Calls tools.
+    Agent,
+    /// Approves and denies plans.
+    Approver,
+    /// Decides too, and manages users, grants and the read-only switch.
+    Admin,
+}
+
+impl Role {
+    /// Deciding does not include calling: a token that decides must never be handed to an agent.
+    pub(crate) fn includes(self, other: Self) -> bool {
+        self == other || (self, other) == (Self::Admin, Self::Approver)
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// Someone whose token has been checked. The gate checks their standing again whenever they act.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Principal {
+    /// Never reused, so a name that is removed and added again inherits no votes.
+    pub(crate) id: String,
+    pub(crate) name: String,
+    pub(crate) role: Role,
+}
+
+impl Principal {
+    /// The agent `local`, which needs no token: whoever can open the home is already trusted with it.
+    pub fn local() -> Self {
+        Self { id: LOCAL.into(), name: LOCAL.into(), role: Role::Agent }
+    }
+
+    /// The name that rules and the audit log use.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(crate) fn must_be(&self, role: Role) -> Result<()> {
+        if self.role.includes(role) {
+            return Ok(());
+        }
+        Err(Error::new(format!("`{}` is an {}, and this takes an {role}", self.name, self.role))
+            .of(ErrorKind::Forbidden)
+            .help(format!("use an {role}'s token")))
+    }
+}
+
+/// Checks the name of a new user.
+pub fn check_user_name(name: &str) -> Result<()> {
+    if [LOCAL, HOST].iter().any(|reserved| name.eq_ignore_ascii_case(reserved)) {
+        return Err(Error::new(format!("the name `{name}` is reserved")).help("choose another name"));
+    }
+    let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-@+".contains(&byte));
+    if !plain || !(1..=64).contains(&name.len()) {
+        return Err(Error::new(format!("`{name}` cannot be a user's name"))
+            .help("use 1 to 64 letters, digits and the signs . _ - @ +"));
+    }
+    Ok(())
+}

@@ -1,0 +1,56 @@
+//! Manifests and machine code, kept between runs. Anything here can be rebuilt.
+
+use std::fs::DirBuilder;
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+use crate::{crypto, json};
+
+const CHECKSUM_BYTES: usize = 32;
+
+#[derive(Clone)]
+pub struct Cache(PathBuf);
+
+impl Cache {
+    pub fn in_home(home: &Path) -> Self {
+        Self(home.join("cache"))
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.0
+    }
+
+    /// The name of the entry that is made from `inputs`.
+    pub fn key(kind: &str, inputs: impl Serialize) -> String {
+        format!("{}.{kind}", crypto::digest(json::to_text(&(env!("CARGO_PKG_VERSION"), inputs))))
+    }
+
+    /// An entry, unless it is missing or damaged.
+    pub fn get(&self, key: &str) -> Option<Vec<u8>> {
+        let mut entry = std::fs::read(self.0.join(key)).ok()?;
+        let checksum = entry.split_off(entry.len().checked_sub(CHECKSUM_BYTES)?);
+        (checksum == checksum_of(key, &entry)).then_some(entry)
+    }
+
+    /// Keeps an entry if it can. Without one, the next start is only slower.
+    pub fn put(&self, key: &str, entry: &[u8]) {
+        let write = || -> io::Result<()> {
+            DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
+            let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+            file.write_all(entry)?;
+            file.write_all(&checksum_of(key, entry))?;
+            Ok(file.persist(self.0.join(key)).map(drop)?)
+        };
+        if let Err(error) = write() {
+            tracing::warn!("cannot write to {}: {error}", self.0.display());
+        }
+    }
+}
+
+fn checksum_of(key: &str, entry: &[u8]) -> [u8; CHECKSUM_BYTES] {
+    Sha256::new().chain_update(key).chain_update(entry).finalize().into()
+}

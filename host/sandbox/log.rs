@@ -1,0 +1,95 @@
+//! What a guest prints or logs: bounded, and made inert before it reaches the host's log.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
+use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
+
+use crate::contract::runtime::Level;
+use crate::text::inert;
+
+/// How much one call may log.
+const BUDGET: usize = 16 << 10;
+/// What a line costs beyond its text, so that empty lines are not free.
+const LINE_COST: usize = 64;
+
+#[derive(Clone, Default)]
+pub struct GuestLog(Arc<Mutex<Written>>);
+
+#[derive(Default)]
+struct Written {
+    spent: usize,
+    printed: Vec<u8>,
+}
+
+impl Written {
+    /// As much of `text` as the budget still covers.
+    fn afford<'a>(&mut self, text: &'a [u8], overhead: usize) -> &'a [u8] {
+        let left = BUDGET.saturating_sub(self.spent);
+        self.spent = self.spent.saturating_add(text.len() + overhead);
+        text.get(..left).unwrap_or(text)
+    }
+}
+
+impl GuestLog {
+    pub fn line(&self, plugin: &str, level: Level, message: &str) {
+        let message = inert(&String::from_utf8_lossy(self.0.lock().afford(message.as_bytes(), LINE_COST)));
+        match level {
+            _ if message.is_empty() => {}
+            Level::Debug => tracing::debug!(plugin, "{message}"),
+            Level::Info => tracing::info!(plugin, "{message}"),
+            Level::Warn => tracing::warn!(plugin, "{message}"),
+            Level::Error => tracing::error!(plugin, "{message}"),
+        }
+    }
+
+    /// Logs what went to stdout and stderr, and returns it.
+    pub fn flush(&self, plugin: &str) -> String {
+        let printed = String::from_utf8_lossy(&std::mem::take(&mut self.0.lock().printed)).into_owned();
+        for line in printed.lines().filter(|line| !line.is_empty()).take(BUDGET / LINE_COST) {
+            tracing::info!(plugin, "{}", inert(line));
+        }
+        printed
+    }
+}
+
+impl IsTerminal for GuestLog {
+    fn is_terminal(&self) -> bool {
+        false
+    }
+}
+
+impl StdoutStream for GuestLog {
+    fn p2_stream(&self) -> Box<dyn OutputStream> {
+        Box::new(self.clone())
+    }
+
+    /// Only WASI 0.3 uses this, and it is not linked.
+    fn async_stream(&self) -> Box<dyn tokio::io::AsyncWrite + Send + Sync> {
+        Box::new(tokio::io::sink())
+    }
+}
+
+impl OutputStream for GuestLog {
+    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
+        let mut written = self.0.lock();
+        let kept = written.afford(&bytes, 0);
+        written.printed.extend(kept);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        Ok(())
+    }
+
+    fn check_write(&mut self) -> StreamResult<usize> {
+        Ok(BUDGET)
+    }
+}
+
+#[wasmtime_wasi::async_trait]
+impl Pollable for GuestLog {
+    async fn ready(&mut self) {}
+}

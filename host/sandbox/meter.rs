@@ -1,0 +1,79 @@
+//! Ending a call that takes too much, and saying why a call ended.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::task::Poll;
+use std::time::Duration;
+
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+use wasmtime::{Engine, Store, Trap, UpdateDeadline, WasmBacktrace, format_err};
+
+use super::guest::Guest;
+use crate::config::Limits;
+use crate::error::Fault;
+use crate::text::{clip, inert};
+
+/// Guests that use up a tick queue here, so that however many there are, other work runs after each.
+static TURN: Mutex<()> = Mutex::const_new(());
+
+pub fn store(engine: &Engine, guest: Guest) -> Store<Guest> {
+    let output = guest.limits.output.0;
+    let mut store = Store::new(engine, guest);
+    store.limiter(|guest| guest);
+    store.set_hostcall_fuel(output);
+    store.set_epoch_deadline(1);
+    store.epoch_deadline_callback(|_| {
+        let give_way = async {
+            let _turn = TURN.lock().await;
+            tokio::task::yield_now().await;
+        };
+        Ok(UpdateDeadline::YieldCustom(1, Box::pin(give_way)))
+    });
+    store
+}
+
+/// Runs `call` until the deadline, or until it has computed for `cpu`.
+pub async fn within<T>(
+    deadline: Instant,
+    cpu: Duration,
+    call: impl Future<Output = wasmtime::Result<T>>,
+) -> wasmtime::Result<T> {
+    let (began, mut computed, mut call) = (Instant::now(), Duration::ZERO, pin!(call));
+    let metered = poll_fn(|context| {
+        let resumed = Instant::now();
+        let progress = call.as_mut().poll(context);
+        computed += resumed.elapsed();
+        if progress.is_pending() && computed > cpu {
+            return Poll::Ready(Err(format_err!("passed its cpu limit of {cpu:?}")));
+        }
+        progress
+    });
+    let late = |_| Err(format_err!("passed its time limit of {:.1?}", deadline - began));
+    tokio::time::timeout_at(deadline, metered).await.unwrap_or_else(late)
+}
+
+/// Words a trap for the caller, and logs its backtrace for the plugin's author.
+pub fn explain(error: &wasmtime::Error, printed: &str, plugin: &str, limits: Limits) -> Fault {
+    let cause = error.root_cause().to_string();
+    let what = match error.downcast_ref::<Trap>() {
+        Some(Trap::StackOverflow) => "overflowed its stack".into(),
+        // A guest's runtime prints its panic or exception just before it traps.
+        Some(_) if !printed.trim().is_empty() => format!("crashed: {}", last_words(printed)),
+        Some(trap) => format!("crashed: {trap}"),
+        None if cause.contains("fuel") => format!("passed its output limit of {}", limits.output),
+        None if cause.starts_with("passed its") => cause,
+        None => format!("broke the contract: {cause}"),
+    };
+    let what = clip(what, 1024);
+    tracing::error!(plugin, "the plugin {}", inert(&what));
+    let frames = error.downcast_ref::<WasmBacktrace>().map(ToString::to_string).unwrap_or_default();
+    frames.lines().skip(1).for_each(|frame| tracing::error!(plugin, "{}", inert(&clip(frame.trim().into(), 256))));
+    Fault::Broke(what)
+}
+
+fn last_words(printed: &str) -> String {
+    let lines: Vec<_> =
+        printed.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with("note:")).collect();
+    lines[lines.len().saturating_sub(3)..].join(" ")
+}

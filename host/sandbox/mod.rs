@@ -1,0 +1,156 @@
+//! Runs a plugin's exports, each in a fresh instance and within its limits.
+
+mod cache;
+mod component;
+mod engine;
+mod execution;
+mod guest;
+mod imports;
+mod log;
+mod meter;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+use tokio::time::Instant;
+use wasmtime::Store;
+
+pub use cache::Cache;
+pub use component::{Component, Origin};
+use engine::Runtime;
+pub use execution::{Execution, Lease};
+use guest::Guest;
+
+use crate::config::Limits;
+use crate::contract::{self as wit, Approved, Exports, ExportsPre};
+use crate::error::Fault;
+use crate::plan::{Ledger, Preview};
+use crate::target::{Secrets, Target};
+
+/// How long `execute` may take unless its tool says otherwise.
+const EXECUTE_SECONDS: u32 = 60;
+
+/// A component, pointed at a target.
+pub struct Sandbox {
+    pub component: Arc<Component>,
+    pub target: Arc<Target>,
+    pub limits: Limits,
+    seats: Arc<Semaphore>,
+}
+
+/// Room for one instance at a time. A plan is claimed only by a call that already has one.
+pub struct Seat {
+    linked: ExportsPre<Guest>,
+    target: Arc<Target>,
+    limits: Limits,
+    _permits: (OwnedSemaphorePermit, SemaphorePermit<'static>),
+}
+
+/// What `preflight` and `dry-run` made of a write.
+pub enum Finding {
+    Plan(Preview),
+    NoOp { message: String, output: Value },
+    Refusal(String),
+}
+
+impl Sandbox {
+    pub fn new(component: Arc<Component>, target: Target, limits: Limits) -> Self {
+        let seats = Arc::new(Semaphore::new(limits.concurrency.get().into()));
+        Self { component, target: Arc::new(target), limits, seats }
+    }
+
+    pub async fn seat(&self) -> Result<Seat, Fault> {
+        let linked = self.component.linked().await.map_err(Fault::Failed)?.clone();
+        let runtime = Runtime::shared().map_err(Fault::Failed)?;
+        let permits = async {
+            let seat = Arc::clone(&self.seats).acquire_owned().await.expect("the semaphore is never closed");
+            (seat, runtime.slot().await)
+        };
+        let busy = |_| Fault::Unavailable(format!("the plugin `{}` is busy", self.target.instance));
+        let permits = tokio::time::timeout(self.limits.time.0, permits).await.map_err(busy)?;
+        Ok(Seat { linked, target: Arc::clone(&self.target), limits: self.limits, _permits: permits })
+    }
+}
+
+impl Seat {
+    pub async fn describe(&mut self) -> Result<wit::Manifest, Fault> {
+        let mut store = self.store(Secrets::default(), self.limits.time.0);
+        self.run(&mut store, async |exports, store| exports.call_describe(store).await).await
+    }
+
+    pub async fn query(&mut self, call: &wit::Call) -> Result<Value, Fault> {
+        let mut store = self.store(Secrets::default(), self.limits.time.0);
+        let output = self.run(&mut store, async |exports, store| exports.call_query(store, call).await).await??;
+        wit::parse("a result", &output)
+    }
+
+    pub async fn preview(
+        &mut self,
+        call: &wit::Call,
+        traits: wit::WriteTraits,
+        secrets: &Secrets,
+    ) -> Result<Finding, Fault> {
+        let mut store = self.store(secrets.clone(), self.limits.time.0);
+        let both = self.run(&mut store, async |exports, store| {
+            Ok(match exports.call_preflight(&mut *store, call).await? {
+                Ok(wit::Verdict::Proceed) => match exports.call_dry_run(store, call).await? {
+                    Ok(plan) => plan.into_preview(traits).map(Finding::Plan),
+                    Err(error) => Err(error.into()),
+                },
+                Ok(wit::Verdict::NoOp(wit::NoOp { message, output })) => wit::parse("a result", &output)
+                    .map(|output| Finding::NoOp { message: wit::message(message), output }),
+                Ok(wit::Verdict::Refuse(reason)) => Ok(Finding::Refusal(wit::message(reason))),
+                Err(error) => Err(error.into()),
+            })
+        });
+        let finding = both.await??;
+        if let Finding::Plan(preview) = &finding {
+            // Nobody is asked to approve what could never be sent.
+            let checked = preview.effects.iter().try_for_each(|effect| self.target.check(effect, secrets));
+            checked.map_err(|why| Fault::Broke(format!("planned an effect that cannot be sent: {why}")))?;
+        }
+        Ok(finding)
+    }
+
+    /// Returns what the host saw sent, and what the plugin claims came of it.
+    pub async fn execute(
+        &mut self,
+        call: &wit::Call,
+        traits: wit::WriteTraits,
+        secrets: &Secrets,
+        execution: Execution,
+    ) -> (Ledger, Result<wit::Outcome, Fault>) {
+        let asked = Duration::from_secs(traits.deadline_seconds.unwrap_or(EXECUTE_SECONDS).into());
+        let mut store = self.store(secrets.clone(), asked.min(self.limits.execute.0));
+        let changes: Vec<_> = execution.proposal.preview.changes.iter().map(wit::Change::from).collect();
+        let effects = execution.ledger.effects.len();
+        store.data_mut().execution = Some(execution);
+        let claim = self.run(&mut store, async |exports, store| {
+            let handles = &mut store.data_mut().handles;
+            let effects =
+                (0..effects).map(|position| handles.push(Approved(position))).collect::<Result<Vec<_>, _>>()?;
+            exports.call_execute(store, call, &changes, &effects).await
+        });
+        let claim = claim.await.and_then(|claim| Ok(claim?));
+        (store.into_data().execution.expect("it was set above").ledger, claim)
+    }
+
+    fn store(&self, secrets: Secrets, time: Duration) -> Store<Guest> {
+        let guest = Guest::new(Arc::clone(&self.target), secrets, self.limits, Instant::now() + time);
+        meter::store(self.linked.engine(), guest)
+    }
+
+    async fn run<T>(
+        &self,
+        store: &mut Store<Guest>,
+        export: impl AsyncFnOnce(Exports, &mut Store<Guest>) -> wasmtime::Result<T>,
+    ) -> Result<T, Fault> {
+        let (deadline, log) = (store.data().deadline, store.data().log.clone());
+        let call = async { export(self.linked.instantiate_async(&mut *store).await?, store).await };
+        let result = meter::within(deadline, self.limits.cpu.0, call).await;
+        let printed = log.flush(&self.target.instance);
+        result.map_err(|error| meter::explain(&error, &printed, &self.target.instance, self.limits))
+    }
+}

@@ -1,0 +1,195 @@
+//! The audit log: a chain in which each record's hash covers the one before.
+//!
+//! A record is one line of JSON. Its hash is the SHA-256 of the previous hash, in
+//! hex, followed by that line without its `hash` member.
+
+use serde::Serialize;
+
+use super::database::{Cell, Row, cells};
+use super::{Tx, View};
+use crate::clock::Timestamp;
+use crate::error::{Error, Result};
+use crate::{crypto, json};
+
+/// Something that happened.
+#[derive(Debug)]
+pub struct Record {
+    pub kind: std::borrow::Cow<'static, str>,
+    pub actor: String,
+    pub tool: Option<String>,
+    pub plan: Option<String>,
+    /// A JSON object, whose members join the line.
+    pub detail: String,
+}
+
+/// A record in its place in the chain.
+#[derive(Debug)]
+pub struct Entry {
+    pub seq: i64,
+    pub at: Timestamp,
+    pub record: Record,
+    pub hash: String,
+}
+
+/// The end of the chain.
+#[derive(Clone, Debug, Serialize)]
+pub struct Head {
+    pub seq: i64,
+    #[serde(rename = "head")]
+    pub hash: String,
+}
+
+/// Which records to list.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct AuditFilter {
+    /// Only those about this plan
+    #[arg(long, value_name = "ID")]
+    pub plan: Option<String>,
+    /// Only those of this kind, such as executed
+    #[arg(long)]
+    pub kind: Option<String>,
+    /// Only what this caller or user did
+    #[arg(long, value_name = "NAME")]
+    pub actor: Option<String>,
+    /// Only those about this tool
+    #[arg(long)]
+    pub tool: Option<String>,
+}
+
+impl Record {
+    pub fn new(kind: &'static str, actor: &str, detail: impl Serialize) -> Self {
+        Self { kind: kind.into(), actor: actor.into(), tool: None, plan: None, detail: json::to_text(&detail) }
+    }
+
+    pub fn about(self, tool: &str, plan: Option<&str>) -> Self {
+        Self { tool: Some(tool.into()), plan: plan.map(Into::into), ..self }
+    }
+
+    /// The record's line, up to where its hash would go.
+    fn unclosed_line(&self, seq: i64, at: Timestamp) -> String {
+        #[derive(Serialize)]
+        struct Columns<'a> {
+            seq: i64,
+            at: Timestamp,
+            kind: &'a str,
+            actor: &'a str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            tool: &'a Option<String>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            plan: &'a Option<String>,
+        }
+        let Self { kind, actor, tool, plan, detail } = self;
+        let mut line = json::to_text(&Columns { seq, at, kind, actor, tool, plan });
+        line.pop();
+        match detail.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
+            Some("") => {}
+            Some(members) => line.extend([",", members]),
+            // Only a damaged row gets here, and it must not hash like a sound one.
+            None => line.extend([",\"damaged\":", &json::to_text(detail)]),
+        }
+        line
+    }
+}
+
+impl Head {
+    /// What the first record follows.
+    pub fn genesis() -> Self {
+        Self { seq: 0, hash: "0".repeat(64) }
+    }
+
+    fn extended(&self, record: &Record, at: Timestamp) -> Self {
+        let seq = self.seq + 1;
+        Self { seq, hash: crypto::digest([&self.hash, &record.unclosed_line(seq, at), "}"].concat()) }
+    }
+
+    /// Moves on to `entry`, if it is what truly comes next.
+    pub fn follow(&mut self, entry: &Entry) -> Result<()> {
+        let next = self.extended(&entry.record, entry.at);
+        let flaw = if entry.seq != next.seq {
+            format!("record {} is missing", next.seq)
+        } else if entry.hash != next.hash {
+            format!("record {} was edited or moved", next.seq)
+        } else {
+            *self = next;
+            return Ok(());
+        };
+        Err(Error::new(format!("the audit log does not verify: {flaw}"))
+            .help("trust nothing from that record on, and compare the log with a backup"))
+    }
+}
+
+impl Entry {
+    /// The record as one line of JSON.
+    pub fn line(&self) -> String {
+        format!("{},\"hash\":{}}}", self.record.unclosed_line(self.seq, self.at), json::to_text(&self.hash))
+    }
+
+    fn decode(row: Row) -> Result<Self> {
+        let record = Record {
+            kind: row.text(2)?.to_owned().into(),
+            actor: row.text(3)?.into(),
+            tool: row.optional_text(4)?.map(Into::into),
+            plan: row.optional_text(5)?.map(Into::into),
+            detail: row.text(6)?.into(),
+        };
+        Ok(Self { seq: row.integer(0)?, at: Timestamp(row.integer(1)?), record, hash: row.text(7)?.into() })
+    }
+}
+
+impl View<'_> {
+    pub fn head(&self) -> Result<Head> {
+        let decode = |row: Row| Ok(Head { seq: row.integer(0)?, hash: row.text(1)?.into() });
+        Ok(self
+            .one("SELECT seq, hash FROM audit ORDER BY seq DESC LIMIT 1", &[], decode)?
+            .unwrap_or_else(Head::genesis))
+    }
+
+    /// Up to `limit` records after `seq`, oldest first.
+    pub fn entries_after(&self, seq: i64, filter: &AuditFilter, limit: usize) -> Result<Vec<Entry>> {
+        self.entries(">", "ASC", seq, filter, limit)
+    }
+
+    /// Up to `limit` records before `seq`, newest first.
+    pub fn entries_before(&self, seq: i64, filter: &AuditFilter, limit: usize) -> Result<Vec<Entry>> {
+        self.entries("<", "DESC", seq, filter, limit)
+    }
+
+    fn entries(&self, side: &str, order: &str, seq: i64, filter: &AuditFilter, limit: usize) -> Result<Vec<Entry>> {
+        let mut sql = format!("SELECT seq, at, kind, actor, tool, plan, detail, hash FROM audit WHERE seq {side} ?1");
+        let mut parameters = vec![Cell::from(seq), limit.into()];
+        let AuditFilter { plan, kind, actor, tool } = filter;
+        for (column, wanted) in [("plan", plan), ("kind", kind), ("actor", actor), ("tool", tool)] {
+            if let Some(wanted) = wanted {
+                parameters.push(wanted.into());
+                sql += &format!(" AND {column} = ?{}", parameters.len());
+            }
+        }
+        self.all(&format!("{sql} ORDER BY seq {order} LIMIT ?2"), &parameters, Entry::decode)
+    }
+
+    /// The plans that records in `(after, through]` are about.
+    pub fn plans_touched(&self, after: i64, through: i64) -> Result<Vec<String>> {
+        let sql = "SELECT plan FROM audit WHERE seq > ?1 AND seq <= ?2";
+        let plans = self.all(sql, cells![after, through], |row| Ok(row.optional_text(0)?.map(String::from)))?;
+        Ok(plans.into_iter().flatten().collect())
+    }
+}
+
+impl Tx<'_> {
+    /// Appends a record, and returns its number.
+    pub fn record(&self, record: &Record) -> Result<i64> {
+        self.record_at(record, self.now)
+    }
+
+    pub(super) fn record_at(&self, record: &Record, at: Timestamp) -> Result<i64> {
+        let head = self.head.take().map_or_else(|| self.view.head(), Ok)?.extended(record, at);
+        let Record { kind, actor, tool, plan, detail } = record;
+        self.execute(
+            "INSERT INTO audit VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
+            cells![head.seq, at, &**kind, actor, tool.as_deref(), plan.as_deref(), detail, &head.hash],
+        )?;
+        let seq = head.seq;
+        self.head.set(Some(head));
+        Ok(seq)
+    }
+}

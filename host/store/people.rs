@@ -1,0 +1,61 @@
+//! Users. Only the hashes of their tokens are kept.
+
+use serde_json::json;
+
+use super::database::{Row, cells};
+use super::{Record, Tx, View};
+use crate::crypto;
+use crate::error::{Error, Result};
+use crate::policy::{Principal, Role};
+
+fn decode(row: Row) -> Result<Principal> {
+    Ok(Principal { id: row.text(0)?.into(), name: row.text(1)?.into(), role: row.named(2)? })
+}
+
+impl View<'_> {
+    pub fn users(&self) -> Result<Vec<Principal>> {
+        self.all("SELECT id, name, role FROM users ORDER BY name", &[], decode)
+    }
+
+    /// The users who may decide.
+    pub fn approvers(&self) -> Result<Vec<Principal>> {
+        self.all("SELECT id, name, role FROM users WHERE role IN ('approver', 'admin')", &[], decode)
+    }
+
+    pub fn user_named(&self, name: &str) -> Result<Option<Principal>> {
+        self.one("SELECT id, name, role FROM users WHERE name = ?1", cells![name], decode)
+    }
+
+    /// Tokens are 256 random bits, so a plain hash is as good as a slow one.
+    pub fn user_holding(&self, token: &str) -> Result<Option<Principal>> {
+        self.one("SELECT id, name, role FROM users WHERE token_hash = ?1", cells![&crypto::digest(token)], decode)
+    }
+
+    /// Whether someone who was authenticated earlier still is who they were.
+    pub fn in_standing(&self, principal: &Principal) -> Result<bool> {
+        Ok(*principal == Principal::local() || self.user_named(&principal.name)?.as_ref() == Some(principal))
+    }
+}
+
+impl Tx<'_> {
+    /// Adds a user and returns their token.
+    pub fn add_user(&self, name: &str, role: Role, actor: &str) -> Result<String> {
+        // Names that differ only in case would pass for one another in the audit log.
+        if self.one("SELECT 1 FROM users WHERE lower(name) = lower(?1)", cells![name], |_| Ok(()))?.is_some() {
+            return Err(Error::new(format!("there is already a user named `{name}`"))
+                .help("choose another name, or remove that user first"));
+        }
+        let token = format!("pawl_{}", crypto::random::<32>());
+        self.execute(
+            "INSERT INTO users VALUES (?1, ?2, ?3, ?4)",
+            cells![name, &crypto::random::<8>(), &role.to_string(), &crypto::digest(&token)],
+        )?;
+        self.record(&Record::new("user_added", actor, json!({ "user": name, "role": role })))?;
+        Ok(token)
+    }
+
+    pub fn remove_user(&self, user: &Principal, actor: &str) -> Result<()> {
+        self.execute("DELETE FROM users WHERE id = ?1", cells![&user.id])?;
+        self.record(&Record::new("user_removed", actor, json!({ "user": user.name, "role": user.role }))).map(drop)
+    }
+}

@@ -1,0 +1,226 @@
+//! Plans. Each function that changes one writes its audit record too.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::database::{Cell, Row, cells, damaged};
+use super::{Record, Tx, View};
+use crate::clock::Timestamp;
+use crate::error::{Error, Result};
+use crate::plan::{Event, Plan, Preview, Progress, Proposal, Stage, State};
+use crate::policy::{HOST, Requirement};
+use crate::{crypto, json};
+
+/// Why a plan's resources cannot be claimed yet.
+pub enum Contention {
+    /// This other plan is running against one of them.
+    Held(String),
+    /// Another plan ran against one of them after they were previewed.
+    Touched,
+}
+
+/// The detail of the record that starts a plan: all that its approvers are shown.
+#[derive(Serialize)]
+struct Shown<'a> {
+    arguments: &'a Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    undoes: &'a Option<String>,
+    binding: &'a str,
+    digest: &'a str,
+    #[serde(flatten)]
+    preview: &'a Preview,
+}
+
+fn decode(row: Row) -> Result<Plan> {
+    Ok(Plan {
+        id: row.text(0)?.into(),
+        stage: Stage { state: row.named(1)?, since: Timestamp(row.integer(2)?), until: Timestamp(row.integer(3)?) },
+        cleared: row.integer(4)?.try_into().map_err(damaged)?,
+        progress: row.json(5)?,
+        proposal: Arc::new(row.json(6)?),
+    })
+}
+
+pub fn no_such_plan(id: &str) -> Error {
+    Error::new(format!("there is no plan `{id}`")).help("`pawl approvals` lists the plans that await a decision")
+}
+
+/// These return plans as stored. One that has outlived its time is ended by the same reads on [`Tx`].
+impl View<'_> {
+    fn plans(&self, condition: &str, parameters: &[Cell]) -> Result<Vec<Plan>> {
+        let sql = format!("SELECT id, state, since, until, cleared, progress, proposal FROM plans WHERE {condition}");
+        self.all(&sql, parameters, decode)
+    }
+
+    pub fn stored_plan(&self, id: &str) -> Result<Option<Plan>> {
+        Ok(self.plans("id = ?1", cells![id])?.pop())
+    }
+
+    /// The open plans of one caller or of all, oldest change first.
+    fn stored_open_plans(&self, caller: Option<&str>) -> Result<Vec<Plan>> {
+        let mut plans = match caller {
+            Some(caller) => self.plans("intent IS NOT NULL AND caller = ?1", cells![caller])?,
+            None => self.plans("intent IS NOT NULL", &[])?,
+        };
+        plans.sort_by_key(|plan| plan.stage.since);
+        Ok(plans)
+    }
+
+    /// A plan as it reads now.
+    pub fn current_plan(&self, id: &str) -> Result<Option<Plan>> {
+        Ok(self.stored_plan(id)?.map(|mut plan| {
+            plan.lapse(self.now);
+            plan
+        }))
+    }
+
+    /// The plans that are still open as they read now.
+    pub fn current_open_plans(&self, caller: Option<&str>) -> Result<Vec<Plan>> {
+        let mut plans = self.stored_open_plans(caller)?;
+        plans.retain(|plan| plan.stage.at(self.now).state.is_open());
+        Ok(plans)
+    }
+
+    /// The open plans whose time is up.
+    pub fn overdue_plans(&self) -> Result<Vec<String>> {
+        let decode = |row: Row| Ok(row.text(0)?.to_owned());
+        self.all("SELECT id FROM plans WHERE intent IS NOT NULL AND until <= ?1", cells![self.now], decode)
+    }
+}
+
+impl Tx<'_> {
+    pub fn plan(&self, id: &str) -> Result<Plan> {
+        self.settled(self.stored_plan(id)?.ok_or_else(|| no_such_plan(id))?)
+    }
+
+    pub fn open_plan(&self, intent: &str) -> Result<Option<Plan>> {
+        Ok(self.still_open(self.plans("intent = ?1", cells![intent])?)?.pop())
+    }
+
+    pub fn open_plans(&self, caller: Option<&str>) -> Result<Vec<Plan>> {
+        self.still_open(self.stored_open_plans(caller)?)
+    }
+
+    fn still_open(&self, plans: Vec<Plan>) -> Result<Vec<Plan>> {
+        let mut plans = plans.into_iter().map(|plan| self.settled(plan)).collect::<Result<Vec<_>>>()?;
+        plans.retain(|plan| plan.state().is_open());
+        Ok(plans)
+    }
+
+    /// Records an expiry when it is first seen, so that no later clock can take it back.
+    fn settled(&self, mut plan: Plan) -> Result<Plan> {
+        if plan.lapse(self.now) {
+            self.save(&plan, plan.state().name(), HOST, ending(&plan))?;
+        }
+        Ok(plan)
+    }
+
+    pub fn add_plan(&self, proposal: Proposal, requirement: Requirement) -> Result<Plan> {
+        let plan = Plan {
+            id: crypto::random::<8>(),
+            proposal: Arc::new(proposal),
+            stage: Stage::planned(self.now, requirement.plan),
+            progress: Progress { requirement, votes: Vec::new(), reason: None, outcome: None, undone_by: None },
+            cleared: 0,
+        };
+        let Plan { id, proposal, stage, progress, cleared } = &plan;
+        let Proposal { arguments, undoes, binding, digest, preview, .. } = &**proposal;
+        let shown = Shown { arguments, undoes, binding, digest, preview };
+        let seq = self.record(&Record::new("planned", &proposal.caller, shown).about(&proposal.tool, Some(id)))?;
+        self.execute(
+            "INSERT INTO plans VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
+            cells![
+                id,
+                &proposal.intent,
+                &proposal.caller,
+                stage.state.name(),
+                stage.since,
+                stage.until,
+                *cleared,
+                seq,
+                &json::to_text(progress),
+                &json::to_text(&**proposal),
+            ],
+        )?;
+        Ok(plan)
+    }
+
+    /// Moves a plan on to an open state. The caller has checked that it can.
+    pub fn advance(&self, plan: &mut Plan, event: Event, actor: &str, detail: Value) -> Result<()> {
+        plan.stage = plan
+            .stage
+            .after(event, self.now)
+            .ok_or_else(|| Error::new(format!("plan `{}` is {}", plan.id, plan.state())))?;
+        let kind = if plan.state() == State::AwaitingApproval { "requested" } else { plan.state().name() };
+        self.save(plan, kind, actor, detail)
+    }
+
+    /// Ends a plan, if `event` can happen to it. Otherwise the plan stays as it is.
+    pub fn end(&self, plan: &mut Plan, event: Event, actor: &str, reason: impl Into<String>) -> Result<()> {
+        let Some(stage) = plan.stage.after(event, self.now) else { return Ok(()) };
+        plan.stage = stage;
+        plan.progress.reason = Some(reason.into());
+        self.save(plan, plan.state().name(), actor, ending(plan))
+    }
+
+    /// Stores a plan with the record of what happened to it.
+    pub fn save(&self, plan: &Plan, kind: &'static str, actor: &str, detail: Value) -> Result<()> {
+        let Plan { id, proposal, stage, progress, cleared } = plan;
+        let seq = self.record(&Record::new(kind, actor, detail).about(&proposal.tool, Some(id)))?;
+        self.execute(
+            "UPDATE plans SET state = ?2, since = ?3, until = ?4, cleared = ?5, seq = ?6, progress = ?7 WHERE id = ?1",
+            cells![id, stage.state.name(), stage.since, stage.until, *cleared, seq, &json::to_text(progress)],
+        )?;
+        if !stage.state.is_open() {
+            self.execute("UPDATE plans SET intent = NULL WHERE id = ?1", cells![id])?;
+        }
+        Ok(())
+    }
+
+    /// Extends a running plan's lease, and notes how many effects may by now have been
+    /// sent. Returns false if the lease has lapsed.
+    pub fn renew(&self, id: &str, lease: Duration, cleared: usize) -> Result<bool> {
+        let decode = |row: Row| {
+            Ok(Stage { state: row.named(0)?, since: Timestamp(row.integer(1)?), until: Timestamp(row.integer(2)?) })
+        };
+        let stage = self.one("SELECT state, since, until FROM plans WHERE id = ?1", cells![id], decode)?;
+        let Some(stage) = stage.and_then(|stage| stage.after(Event::Renew(lease), self.now)) else { return Ok(false) };
+        self.execute(
+            "UPDATE plans SET since = ?2, until = ?3, cleared = CASE WHEN cleared < ?4 THEN ?4 ELSE cleared END \
+             WHERE id = ?1",
+            cells![id, stage.since, stage.until, cleared],
+        )?;
+        Ok(true)
+    }
+
+    /// Claims resources for a plan that previewed them when the audit log ended at `previewed`.
+    ///
+    /// A claim needs no release: it binds others only while its plan is running.
+    pub fn claim(&self, plan: &str, resources: &[String], previewed: i64) -> Result<Result<(), Contention>> {
+        let sql = "SELECT id, state, seq FROM claims JOIN plans ON plans.id = claims.plan WHERE resource = ?1";
+        let decode = |row: Row| Ok((row.text(0)?.to_owned(), row.named::<State>(1)?, row.integer(2)?));
+        for resource in resources {
+            match self.one(sql, cells![resource], decode)? {
+                Some((other, State::Running, _)) => return Ok(Err(Contention::Held(other))),
+                Some((_, _, seq)) if seq > previewed => return Ok(Err(Contention::Touched)),
+                _ => {}
+            }
+        }
+        for resource in resources {
+            let sql = "INSERT INTO claims VALUES (?1, ?2) ON CONFLICT (resource) DO UPDATE SET plan = ?2";
+            self.execute(sql, cells![resource, plan])?;
+        }
+        Ok(Ok(()))
+    }
+}
+
+/// The detail of the record that ends a plan.
+fn ending(plan: &Plan) -> Value {
+    let mut detail = plan.progress.outcome.as_ref().map_or_else(|| json!({}), json::to_value);
+    detail["changed"] = json!(plan.changed());
+    detail["reason"] = json!(plan.progress.reason);
+    detail
+}

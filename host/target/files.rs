@@ -1,0 +1,203 @@
+//! An instance's directories. No path and no link leads out of one.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use cap_std::fs::{Dir, FileType, MetadataExt, OpenOptions, OpenOptionsExt};
+
+use super::Miss;
+use crate::clock::Timestamp;
+use crate::config::{InstanceConfig, Size};
+use crate::contract::Reply;
+use crate::contract::files::{Entry, Kind, Metadata};
+use crate::crypto;
+use crate::error::Fault;
+use crate::plan::FilePath;
+use crate::sandbox::Cache;
+
+/// Starts the name of a file that is still being written. Plugins do not see these.
+const DRAFT: &str = ".pawl-draft-";
+
+#[derive(Default)]
+pub struct Dirs(BTreeMap<String, Root>);
+
+struct Root {
+    path: PathBuf,
+    readable: bool,
+}
+
+impl Dirs {
+    pub fn new(config: &InstanceConfig, home: &Path) -> Result<Self, String> {
+        let root = |name: &String, path: &PathBuf| {
+            let path = home.join(path);
+            let real = path.canonicalize().map_err(|error| {
+                format!("cannot open {}: {error}; create it, or correct `dirs.{name}`", path.display())
+            })?;
+            // From there a plugin could rewrite the store, the configuration or machine code.
+            if home.starts_with(&real) || real.starts_with(Cache::in_home(home).dir()) {
+                return Err(format!("`dirs.{name}` reaches Pawl's own files; name a directory that does not"));
+            }
+            Ok(Root { path, readable: config.readable.iter().any(|readable| readable.get_ref() == name) })
+        };
+        config.dirs.iter().map(|(name, path)| Ok((name.clone(), root(name, path)?))).collect::<Result<_, _>>().map(Self)
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.0.keys().cloned().collect()
+    }
+
+    /// Each directory's name and path.
+    pub fn places(&self) -> Vec<(&str, String)> {
+        self.0.iter().map(|(name, root)| (name.as_str(), root.path.display().to_string())).collect()
+    }
+
+    pub fn check(&self, file: &FilePath) -> Result<(), Fault> {
+        if file.path.is_empty() {
+            return Err(Fault::Denied(format!("`{file}` names no file")));
+        }
+        self.root(file).map(drop)
+    }
+
+    fn root(&self, file: &FilePath) -> Result<&Root, Fault> {
+        let unsound = |name: &str| matches!(name, "" | "." | "..") || name.contains('\0') || name.starts_with(DRAFT);
+        if !file.path.is_empty() && file.path.split('/').any(unsound) {
+            return Err(Fault::Denied(format!("`{}` is not a plain relative path", file.path)));
+        }
+        self.0.get(&file.dir).ok_or_else(|| Fault::Denied(format!("`{}` is not one of the `dirs`", file.dir)))
+    }
+
+    /// Opened anew each time, so that a directory that was replaced is never mistaken for the old one.
+    fn open(&self, file: &FilePath) -> Result<(Dir, PathBuf), Fault> {
+        let dir = Dir::open_ambient_dir(&self.root(file)?.path, cap_std::ambient_authority());
+        let path = if file.path.is_empty() { "." } else { &file.path };
+        Ok((dir.map_err(|error| fault(file, &error))?, path.into()))
+    }
+
+    /// Runs slow work off the thread that serves other calls.
+    async fn work<T: Send + 'static>(
+        &self,
+        file: &FilePath,
+        work: impl FnOnce(Dir, &Path) -> io::Result<T> + Send + 'static,
+    ) -> Result<io::Result<T>, Fault> {
+        let (dir, path) = self.open(file)?;
+        Ok(tokio::task::spawn_blocking(move || work(dir, &path)).await.unwrap_or_else(|panic| Err(panic.into())))
+    }
+
+    pub fn stat(&self, file: &FilePath) -> Result<Option<Metadata>, Fault> {
+        let (dir, path) = self.open(file)?;
+        let found = match dir.symlink_metadata(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            other => other.map_err(|error| fault(file, &error))?,
+        };
+        // An inode's number is reused, but its change time cannot be set back.
+        let identity = (found.ino(), found.ctime(), found.ctime_nsec(), found.mtime(), found.mtime_nsec(), found.len());
+        Ok(Some(Metadata {
+            kind: kind(found.file_type()),
+            size: found.len(),
+            modified: found.modified().map_or(Timestamp(0), |time| time.into_std().into()).to_string(),
+            identity: crypto::digest(format!("{identity:?}")).chars().take(32).collect(),
+        }))
+    }
+
+    pub async fn entries(&self, directory: &FilePath, limit: Size) -> Result<Vec<Entry>, Fault> {
+        let listed = self.work(directory, move |dir, path| {
+            let (mut entries, mut bytes) = (Vec::new(), 0);
+            for entry in dir.read_dir(path)? {
+                let entry = entry?;
+                let Some(name) = entry.file_name().into_string().ok().filter(|name| !name.starts_with(DRAFT)) else {
+                    continue;
+                };
+                bytes += name.len() + size_of::<Entry>();
+                within(limit, bytes)?;
+                entries.push(Entry { name, kind: kind(entry.file_type()?) });
+            }
+            entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+            Ok(entries)
+        });
+        listed.await?.map_err(|error| fault(directory, &error))
+    }
+
+    pub async fn read(&self, file: &FilePath, limit: Size) -> Result<Vec<u8>, Fault> {
+        if !self.root(file)?.readable {
+            return Err(Fault::Denied(format!(
+                "`{file}` may not be read; to allow it, add `readable = [{:?}]` to the instance",
+                file.dir
+            )));
+        }
+        let contents = self.work(file, move |dir, path| {
+            // Opening a pipe would hold this thread for ever.
+            if !dir.metadata(path)?.is_file() {
+                return Err(io::Error::other("it is not a regular file"));
+            }
+            let mut contents = Vec::new();
+            within(limit, dir.open(path)?.take(limit.0 as u64 + 1).read_to_end(&mut contents)?)?;
+            Ok(contents)
+        });
+        contents.await?.map_err(|error| fault(file, &error))
+    }
+
+    pub async fn create(&self, file: &FilePath, contents: String) -> Result<Reply, Miss> {
+        // Unlike a rename, a link fails if the name is taken.
+        self.change(file, move |dir, name| publish(dir, &contents, |draft| dir.hard_link(draft, dir, name))).await
+    }
+
+    pub async fn replace(&self, file: &FilePath, contents: String) -> Result<Reply, Miss> {
+        self.change(file, move |dir, name| publish(dir, &contents, |draft| dir.rename(draft, dir, name))).await
+    }
+
+    pub async fn remove(&self, file: &FilePath) -> Result<Reply, Miss> {
+        self.change(file, |dir, name| dir.remove_file(name)).await
+    }
+
+    /// Changes one name in a directory, durably.
+    async fn change(
+        &self,
+        file: &FilePath,
+        change: impl FnOnce(&Dir, &Path) -> io::Result<()> + Send + 'static,
+    ) -> Result<Reply, Miss> {
+        let changed = self.work(file, |dir, path| {
+            let parent = dir.open_dir(Path::new(".").join(path.parent().unwrap_or(path)))?;
+            change(&parent, path.file_name().unwrap_or_default().as_ref())?;
+            Ok(parent.open(".").and_then(|parent| parent.sync_all()))
+        });
+        match changed.await? {
+            Ok(Ok(())) => Ok(Reply::File(Ok(()))),
+            Ok(Err(error)) => Err(Miss::Unanswered(format!("`{file}` was changed, but may not be on disk: {error}"))),
+            Err(error) => Ok(Reply::File(Err(format!("`{file}`: {error}")))),
+        }
+    }
+}
+
+/// Writes an owner-only draft, and has `name` give it its place, so that no reader sees half a file.
+fn publish(dir: &Dir, contents: &str, name: impl FnOnce(&str) -> io::Result<()>) -> io::Result<()> {
+    let draft = format!("{DRAFT}{}", crypto::random::<8>());
+    let mut file = dir.open_with(&draft, OpenOptions::new().write(true).create_new(true).mode(0o600))?;
+    let published = file.write_all(contents.as_bytes()).and_then(|()| file.sync_all()).and_then(|()| name(&draft));
+    // After a rename it is gone already.
+    _ = dir.remove_file(&draft);
+    published
+}
+
+fn within(limit: Size, bytes: usize) -> io::Result<()> {
+    if bytes > limit.0 {
+        return Err(io::Error::other(format!("it is larger than the plugin's `limits.reply` of {limit}")));
+    }
+    Ok(())
+}
+
+fn kind(kind: FileType) -> Kind {
+    match () {
+        () if kind.is_file() => Kind::File,
+        () if kind.is_dir() => Kind::Directory,
+        () if kind.is_symlink() => Kind::Symlink,
+        () => Kind::Other,
+    }
+}
+
+fn fault(file: &FilePath, error: &io::Error) -> Fault {
+    match error.kind() {
+        io::ErrorKind::PermissionDenied => Fault::Denied(format!("`{file}`: {error}")),
+        _ => Fault::Failed(format!("`{file}`: {error}")),
+    }
+}

@@ -1,0 +1,116 @@
+//! HTTP: one request and its reply.
+
+use std::time::Duration;
+
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Client, RequestBuilder};
+use rustls::ClientConfig;
+use url::Url;
+
+use super::credential::Access;
+use super::secrets::Redactor;
+use super::{Miss, routes};
+use crate::config::Size;
+use crate::contract::HttpResponse;
+use crate::error::Fault;
+use crate::plan::{HttpRequest, Method};
+
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Below servers' usual keep-alive, since an effect sent on a connection that is just closing is `unknown`.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// Any other header could change what a request does, or whom it comes from.
+const READ_HEADERS: [&str; 2] = ["accept", "content-type"];
+const EFFECT_HEADERS: [&str; 5] = ["if-match", "if-none-match", "if-unmodified-since", "idempotency-key", "prefer"];
+
+/// A client that goes only where it is sent, and sends each request once.
+pub fn client(tls: ClientConfig) -> Result<Client, String> {
+    Client::builder()
+        .tls_backend_preconfigured(tls)
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .no_proxy()
+        .connect_timeout(CONNECT_TIMEOUT)
+        .pool_idle_timeout(IDLE_TIMEOUT)
+        .user_agent(concat!("pawl/", env!("CARGO_PKG_VERSION")))
+        .build()
+        .map_err(|error| error.to_string())
+}
+
+pub fn method(request: &HttpRequest) -> reqwest::Method {
+    match request.method {
+        Method::Get => reqwest::Method::GET,
+        Method::Head => reqwest::Method::HEAD,
+        Method::Post => reqwest::Method::POST,
+        Method::Put => reqwest::Method::PUT,
+        Method::Patch => reqwest::Method::PATCH,
+        Method::Delete => reqwest::Method::DELETE,
+    }
+}
+
+pub fn url(base: &Url, request: &HttpRequest) -> Result<Url, Fault> {
+    let mut url = base.clone();
+    if !url.scheme().starts_with("http") {
+        return Err(Fault::Denied("the plugin speaks HTTP, so its `url` must start with https://".into()));
+    }
+    url.path_segments_mut().expect("an HTTP URL has a path").pop_if_empty().extend(routes::segments(&request.path)?);
+    if !request.query.is_empty() {
+        url.query_pairs_mut().extend_pairs(&request.query);
+    }
+    Ok(url)
+}
+
+pub fn headers(request: &HttpRequest, access: Access) -> Result<HeaderMap, Fault> {
+    let json = HeaderValue::from_static("application/json");
+    let mut headers = HeaderMap::from_iter([(ACCEPT, json.clone())]);
+    if request.body.is_some() {
+        headers.insert(CONTENT_TYPE, json);
+    }
+    let allowed = |name: &HeaderName| {
+        READ_HEADERS.contains(&name.as_str()) || (access == Access::Write && EFFECT_HEADERS.contains(&name.as_str()))
+    };
+    for (name, value) in &request.headers {
+        let header = name.parse().ok().filter(allowed).zip(value.parse::<HeaderValue>().ok());
+        let (name, value) = header.ok_or_else(|| Fault::Denied(format!("the header `{name}` may not be set so")))?;
+        headers.insert(name, value);
+    }
+    Ok(headers)
+}
+
+pub async fn exchange(request: RequestBuilder, limit: Size, redactor: &Redactor) -> Result<HttpResponse, Miss> {
+    let mut response = request.send().await.map_err(miss)?;
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(miss)? {
+        if body.len() + chunk.len() > limit.0 {
+            return Err(Miss::Unanswered(format!("the backend's reply is larger than `limits.reply`, {limit}")));
+        }
+        body.extend(chunk);
+    }
+    // A session's cookie is as good as the credential that opened it.
+    let headers = response.headers().iter().filter(|(name, _)| *name != "set-cookie").map(|(name, value)| {
+        (redactor.text(name.to_string()), redactor.text(String::from_utf8_lossy(value.as_bytes()).into_owned()))
+    });
+    Ok(HttpResponse { status: response.status().as_u16(), headers: headers.collect(), body: redactor.bytes(body) })
+}
+
+fn miss(error: reqwest::Error) -> Miss {
+    if error.is_connect() {
+        Miss::Unsent(unreachable(&error))
+    } else {
+        Miss::Unanswered(format!("the backend dropped the connection or answered nonsense: {}", cause(&error)))
+    }
+}
+
+pub fn unreachable(error: &(dyn std::error::Error + 'static)) -> Fault {
+    Fault::Unavailable(match cause(error) {
+        cause if cause.contains("certificate") => {
+            format!("the backend is not trusted: {cause}; check its `ca_file` or `fingerprint`")
+        }
+        cause => format!("the backend is down or unreachable: {cause}"),
+    })
+}
+
+/// The innermost error, which is the one that says something.
+pub fn cause(error: &(dyn std::error::Error + 'static)) -> String {
+    error.source().map_or_else(|| error.to_string(), cause)
+}

@@ -1,0 +1,106 @@
+//! The one system that an instance is pointed at: its directories, and its URL.
+
+mod credential;
+mod files;
+mod http;
+mod remote;
+mod routes;
+mod rpc;
+mod secrets;
+mod tls;
+
+use std::path::Path;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use serde_json::{Map, Value};
+
+use files::Dirs;
+use remote::Remote;
+pub use secrets::{Secrets, marker};
+
+use crate::config::InstanceConfig;
+use crate::contract::{Manifest, Reply};
+use crate::error::Fault;
+use crate::plan::Effect;
+
+pub struct Target {
+    /// The name of the instance, for messages.
+    pub instance: String,
+    pub dirs: Dirs,
+    remote: Option<Remote>,
+}
+
+/// Why a request got no reply.
+#[derive(Debug)]
+pub enum Miss {
+    /// It certainly did not reach the backend.
+    Unsent(Fault),
+    /// It may have.
+    Unanswered(String),
+}
+
+impl From<Fault> for Miss {
+    fn from(fault: Fault) -> Self {
+        Self::Unsent(fault)
+    }
+}
+
+/// An effect that is sent when this is first polled.
+type Sending<'a> = BoxFuture<'a, Result<Reply, Miss>>;
+
+impl Target {
+    /// No target, for `describe`.
+    pub fn none(instance: &str) -> Self {
+        Self { instance: instance.into(), dirs: Dirs::default(), remote: None }
+    }
+
+    pub fn new(
+        instance: &str,
+        config: &InstanceConfig,
+        home: &Path,
+        manifest: &Manifest,
+        settings: &Map<String, Value>,
+    ) -> Result<Self, String> {
+        let remote = match &config.url {
+            Some(url) => Some(Remote::new(url.get_ref().0.clone(), config, home, manifest, settings)?),
+            None => None,
+        };
+        Ok(Self { instance: instance.into(), dirs: Dirs::new(config, home)?, remote })
+    }
+
+    pub fn remote(&self) -> Result<&Remote, Fault> {
+        let missing = || Fault::Denied(format!("`{}` has no target: set its `url` in pawl.toml", self.instance));
+        self.remote.as_ref().ok_or_else(missing)
+    }
+
+    /// Whether an effect is one that could be sent.
+    pub fn check(&self, effect: &Effect, secrets: &Secrets) -> Result<(), Fault> {
+        effect.payload().map(|payload| secrets.splice(payload)).transpose()?;
+        match effect {
+            Effect::Http(request) => self.remote()?.check_http(request),
+            Effect::Rpc(_) => self.remote().map(drop),
+            Effect::CreateFile(write) | Effect::ReplaceFile(write) => self.dirs.check(&write.file),
+            Effect::RemoveFile(file) => self.dirs.check(file),
+        }
+    }
+
+    /// Does all that comes before sending an effect.
+    pub async fn prepare<'a>(
+        &'a self,
+        effect: &'a Effect,
+        secrets: &'a Secrets,
+        patience: Duration,
+    ) -> Result<Sending<'a>, Fault> {
+        let payload = effect.payload().map(|payload| secrets.splice(payload)).transpose()?;
+        let contents = || payload.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned();
+        Ok(match effect {
+            Effect::Http(request) => self.remote()?.write_http(request, payload, secrets, patience).boxed(),
+            Effect::Rpc(request) => self.remote()?.prepare_rpc(&request.method, payload, secrets, patience).await?,
+            Effect::CreateFile(write) => self.dirs.create(&write.file, contents()).boxed(),
+            Effect::ReplaceFile(write) => self.dirs.replace(&write.file, contents()).boxed(),
+            Effect::RemoveFile(file) => self.dirs.remove(file).boxed(),
+        })
+    }
+}

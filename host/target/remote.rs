@@ -1,0 +1,269 @@
+//! A target on the network. Reads are tried twice; effects never are.
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use futures_util::FutureExt;
+use reqwest::header::HeaderMap;
+use rustls::{ClientConfig, RootCertStore};
+use serde_json::{Map, Value};
+use tokio::net::UdpSocket;
+use tokio::sync::Mutex;
+use tokio::time::timeout;
+use url::Url;
+
+use super::credential::{Access, Credentials};
+use super::routes::Routes;
+use super::rpc::Socket;
+use super::tls::Trust;
+use super::{Miss, Secrets, Sending, http};
+use crate::config::{InstanceConfig, Size};
+use crate::contract::net::Endpoints;
+use crate::contract::{Auth, HttpResponse, Manifest, Reply, RpcResponse};
+use crate::error::Fault;
+use crate::plan::{HttpRequest, RpcRequest};
+
+/// How long a refused login stands. Backends lock out a client that keeps trying.
+const LOGIN_BACKOFF: Duration = Duration::from_secs(5);
+/// How long a login is used, which is less than backends let a session live.
+const SESSION_LIFETIME: Duration = Duration::from_hours(1);
+const PING_TIMEOUT: Duration = Duration::from_secs(2);
+
+pub struct Remote {
+    url: Url,
+    headers: HeaderMap,
+    credentials: Credentials,
+    routes: Routes,
+    trust: Trust,
+    limit: Size,
+    /// Made at first use, since loading the system's authorities is slow.
+    clients: OnceLock<Result<(reqwest::Client, Arc<ClientConfig>), String>>,
+    /// One for each credential.
+    sessions: [Mutex<Option<Session>>; 2],
+}
+
+/// A WebSocket that has logged in, or the reason why it could not.
+struct Session {
+    socket: Result<Arc<Socket>, Fault>,
+    since: Instant,
+}
+
+/// A URL's host and port, as a socket takes them.
+pub fn address(url: &Url) -> (&str, u16) {
+    (url.host_str().unwrap_or_default().trim_matches(['[', ']']), url.port_or_known_default().unwrap_or_default())
+}
+
+impl Remote {
+    pub fn new(
+        url: Url,
+        config: &InstanceConfig,
+        home: &Path,
+        manifest: &Manifest,
+        settings: &Map<String, Value>,
+    ) -> Result<Self, String> {
+        let trust = match (&config.ca_file, &config.fingerprint) {
+            (Some(file), _) => Trust::file(&home.join(file.get_ref()))?,
+            (_, Some(fingerprint)) => Trust::Pinned(fingerprint.get_ref().0.clone()),
+            _ if matches!(url.scheme(), "https" | "wss") => Trust::System,
+            _ => Trust::Authorities(RootCertStore::empty()),
+        };
+        Ok(Self {
+            url,
+            headers: HeaderMap::try_from(&config.headers).map_err(|error| format!("`headers` is unsound: {error}"))?,
+            credentials: Credentials::new(config, home, manifest.auth.clone())?,
+            routes: Routes::new(&manifest.reads, settings)?,
+            trust,
+            limit: config.limits.reply,
+            clients: OnceLock::new(),
+            sessions: Default::default(),
+        })
+    }
+
+    fn clients(&self) -> Result<&(reqwest::Client, Arc<ClientConfig>), Fault> {
+        let made = self.clients.get_or_init(|| {
+            let tls = self.trust.client()?;
+            Ok((http::client(tls.clone())?, Arc::new(tls)))
+        });
+        made.as_ref().map_err(|why| Fault::Unavailable(format!("cannot set up TLS: {why}")))
+    }
+
+    /// The configured headers, and the credential.
+    fn headers(&self, access: Access) -> Result<HeaderMap, Fault> {
+        let mut headers = self.headers.clone();
+        headers.extend(self.credentials.header(access)?);
+        Ok(headers)
+    }
+
+    pub async fn endpoints(&self) -> Result<Endpoints, Fault> {
+        let (host, port) = address(&self.url);
+        let mut endpoints = Endpoints { host: host.into(), port, remote: Vec::new(), local: Vec::new() };
+        for remote in tokio::net::lookup_host((host, port)).await.map_err(|error| http::unreachable(&error))? {
+            endpoints.remote.push(remote.ip().to_string());
+            // Connecting a UDP socket picks a route, and sends nothing.
+            let route = async {
+                let socket = UdpSocket::bind(if remote.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" }).await?;
+                socket.connect(remote).await.and_then(|()| socket.local_addr())
+            };
+            endpoints.local.extend(route.await.map(|local| local.ip().to_string()));
+        }
+        Ok(endpoints)
+    }
+
+    pub fn check_http(&self, request: &HttpRequest) -> Result<(), Fault> {
+        http::url(&self.url, request).and(http::headers(request, Access::Write)).map(drop)
+    }
+
+    pub async fn read_http(
+        &self,
+        request: &HttpRequest,
+        secrets: &Secrets,
+        patience: Duration,
+    ) -> Result<HttpResponse, Fault> {
+        self.routes.allow_http(request)?;
+        read(patience, || self.http(request, request.body.as_ref(), Access::Read, secrets)).await
+    }
+
+    pub async fn write_http(
+        &self,
+        request: &HttpRequest,
+        body: Option<Value>,
+        secrets: &Secrets,
+        patience: Duration,
+    ) -> Result<Reply, Miss> {
+        patiently(patience, self.http(request, body.as_ref(), Access::Write, secrets)).await.map(Reply::Http)
+    }
+
+    async fn http(
+        &self,
+        request: &HttpRequest,
+        body: Option<&Value>,
+        access: Access,
+        secrets: &Secrets,
+    ) -> Result<HttpResponse, Miss> {
+        let mut outgoing = self.clients()?.0.request(http::method(request), http::url(&self.url, request)?);
+        outgoing = outgoing.headers(http::headers(request, access)?).headers(self.headers(access)?);
+        if let Some(body) = body {
+            outgoing = outgoing.body(body.to_string());
+        }
+        http::exchange(outgoing, self.limit, &self.credentials.redactor(secrets)).await
+    }
+
+    pub async fn read_rpc(
+        &self,
+        request: &RpcRequest,
+        secrets: &Secrets,
+        patience: Duration,
+    ) -> Result<RpcResponse, Fault> {
+        self.routes.allow_rpc(&request.method)?;
+        let began = Instant::now();
+        let attempt = || async {
+            let socket = self.socket(Access::Read).await?;
+            self.rpc(&socket, &request.method, request.params.clone(), secrets).await
+        };
+        let response = read(patience, attempt).await;
+        if began.elapsed() >= patience {
+            // A connection that a firewall has forgotten looks just like a slow one.
+            self.forget_session(Access::Read);
+        }
+        response
+    }
+
+    pub async fn prepare_rpc<'a>(
+        &'a self,
+        method: &'a str,
+        params: Option<Value>,
+        secrets: &'a Secrets,
+        patience: Duration,
+    ) -> Result<Sending<'a>, Fault> {
+        let mut socket = self.socket(Access::Write).await?;
+        // An effect written to a dead connection would be `unknown` for no reason.
+        if timeout(PING_TIMEOUT, socket.answers_ping()).await != Ok(true) {
+            self.forget_session(Access::Write);
+            socket = self.socket(Access::Write).await?;
+        }
+        let call = async move { self.rpc(&socket, method, params.unwrap_or_default(), secrets).await.map(Reply::Rpc) };
+        Ok(patiently(patience, call).boxed())
+    }
+
+    async fn rpc(&self, socket: &Socket, method: &str, params: Value, secrets: &Secrets) -> Result<RpcResponse, Miss> {
+        let redactor = self.credentials.redactor(secrets);
+        let redact = |json: String| String::from_utf8_lossy(&redactor.bytes(json.into())).into_owned();
+        Ok(match socket.call(method, params).await? {
+            RpcResponse::Success(result) => RpcResponse::Success(redact(result)),
+            RpcResponse::Failure(error) => RpcResponse::Failure(redact(error)),
+        })
+    }
+
+    fn session(&self, access: Access) -> &Mutex<Option<Session>> {
+        &self.sessions[usize::from(access == Access::Write && self.credentials.are_separate())]
+    }
+
+    fn forget_session(&self, access: Access) {
+        // If it is locked, someone is opening a new one already.
+        _ = self.session(access).try_lock().map(|mut session| session.take());
+    }
+
+    async fn socket(&self, access: Access) -> Result<Arc<Socket>, Fault> {
+        let mut session = self.session(access).lock().await;
+        let current = |Session { socket, since }: &&Session| match socket {
+            Ok(socket) => socket.is_open() && since.elapsed() < SESSION_LIFETIME,
+            Err(Fault::Denied(_)) => since.elapsed() < LOGIN_BACKOFF,
+            Err(_) => false,
+        };
+        if let Some(session) = session.as_ref().filter(current) {
+            return session.socket.clone();
+        }
+        let allowed = 2 * http::CONNECT_TIMEOUT;
+        let socket = timeout(allowed, self.log_in(access)).await.unwrap_or(Err(Fault::Unavailable(slow(allowed))));
+        session.insert(Session { socket: socket.map(Arc::new), since: Instant::now() }).socket.clone()
+    }
+
+    async fn log_in(&self, access: Access) -> Result<Socket, Fault> {
+        let socket = Socket::open(&self.url, self.headers(access)?, Arc::clone(&self.clients()?.1), self.limit).await?;
+        let (Auth::RpcLogin(logins), Some(parts)) = (&self.credentials.auth, self.credentials.parts(access)?) else {
+            return Ok(socket);
+        };
+        let parse = |json: &str| serde_json::from_str::<Value>(json).unwrap_or_default();
+        let filled = logins.iter().find_map(|login| Some((login, parts.splice(&parse(&login.params)).ok()?)));
+        let (login, params) =
+            filled.ok_or(Fault::Denied("the credential must be a name, a colon and a secret".into()))?;
+        let said = match self.rpc(&socket, &login.method, params, &Secrets::default()).await? {
+            RpcResponse::Success(result) => parse(&result).pointer(&login.success_at).cloned().unwrap_or_default(),
+            RpcResponse::Failure(error) => return Err(unauthorized(&parse(&error)["message"])),
+        };
+        if said == parse(&login.success) { Ok(socket) } else { Err(unauthorized(&said)) }
+    }
+}
+
+fn unauthorized(said: &Value) -> Fault {
+    Fault::Denied(format!("unauthorized: the backend refused the login, saying {said}; check the credential"))
+}
+
+fn slow(patience: Duration) -> String {
+    format!("the backend is too slow: no reply in {patience:.1?}")
+}
+
+async fn patiently<T>(patience: Duration, exchange: impl Future<Output = Result<T, Miss>>) -> Result<T, Miss> {
+    timeout(patience, exchange).await.unwrap_or_else(|_| Err(Miss::Unanswered(slow(patience))))
+}
+
+/// Tries again once if the reply is lost, as it is on a pooled connection that has just closed.
+async fn read<T, F: Future<Output = Result<T, Miss>>>(patience: Duration, attempt: impl Fn() -> F) -> Result<T, Fault> {
+    let twice = async {
+        match attempt().await {
+            Err(Miss::Unanswered(_)) => attempt().await,
+            first => first,
+        }
+    };
+    Ok(patiently(patience, twice).await?)
+}
+
+impl From<Miss> for Fault {
+    fn from(miss: Miss) -> Self {
+        match miss {
+            Miss::Unsent(fault) => fault,
+            Miss::Unanswered(why) => Self::Unavailable(why),
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! A guest sees its target, and nothing else of the host.
+
+use std::fs;
+use std::io::{BufRead, BufReader, ErrorKind, Write};
+use std::net::{SocketAddr, TcpListener};
+use std::os::unix::fs::symlink;
+use std::sync::mpsc::{Receiver, channel};
+use std::thread;
+
+use serde_json::{Value, json};
+
+use super::Cage;
+use crate::support::{Door, assert_mentions};
+
+#[track_caller]
+fn assert_failed(attempt: &Value) {
+    assert!(attempt["error"].is_string(), "it got through: {attempt}");
+}
+
+/// An HTTP server on loopback that gives one reply to everything.
+struct Backend {
+    address: SocketAddr,
+    request_lines: Receiver<String>,
+}
+
+impl Backend {
+    /// `head` is the status and any headers.
+    fn answering(head: String) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let (address, (seen, request_lines)) = (listener.local_addr().unwrap(), channel());
+        thread::spawn(move || {
+            for mut stream in listener.incoming().map(Result::unwrap) {
+                let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+                let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+                seen.send(request.into_iter().next().unwrap_or_default()).unwrap();
+                write!(stream, "HTTP/1.1 {head}\r\ncontent-length: 0\r\nconnection: close\r\n\r\n").unwrap();
+            }
+        });
+        Self { address, request_lines }
+    }
+
+    /// The requests since the last time.
+    fn take_requests(&self) -> Vec<String> {
+        self.request_lines.try_iter().collect()
+    }
+}
+
+#[test]
+fn wasi_has_no_files_sockets_or_environment() {
+    let cage = Cage::new();
+    fs::write(cage.data("existing"), "private").unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+
+    let seen = cage.read("tries_wasi", json!({"directory": cage.data(""), "address": listener.local_addr().unwrap()}));
+    assert_eq!([&seen["environment"], &seen["arguments"], &seen["stdin"]], [&json!([]), &json!([]), &json!("")]);
+    let attempts = seen["attempts"].as_object().unwrap();
+    assert_eq!(attempts.len(), 8);
+    attempts.values().for_each(assert_failed);
+    assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+    assert_eq!(cage.take_files(), ["existing"]);
+}
+
+#[test]
+fn what_a_guest_prints_goes_to_the_log_bounded_and_inert() {
+    let cage = Cage::new();
+    assert_eq!(cage.read("prints_fake_reply", json!({})), json!({"printed": true}));
+    assert_eq!(cage.read("floods_log", json!({})), json!({"flooded": true}));
+    cage.client.close();
+
+    assert!(!cage.client.stdout().contains("forged"), "{}", cage.client.stdout());
+    let log = cage.client.stderr();
+    assert_mentions(&log, &["flood flood"]);
+    assert!(log.len() < 64 * 1024, "the log took {} bytes", log.len());
+    assert!(!log.contains("\x1b[2J"), "a guest can clear the operator's terminal");
+}
+
+#[test]
+fn no_guest_state_survives_a_call() {
+    let cage = Cage::new();
+    for _ in 0..3 {
+        assert_eq!(cage.read("counts_calls", json!({})), json!({"calls": 1}));
+    }
+}
+
+#[test]
+fn no_export_can_read_beyond_what_was_granted() {
+    let backend = Backend::answering("200 OK".into());
+    let cage = Cage::with(&format!("url = \"http://{}\"", backend.address));
+    fs::write(cage.data("existing"), "private").unwrap();
+
+    let tools = cage.client.tools();
+    let tool = tools.iter().find(|tool| tool["name"] == "rogue_tries_imports").unwrap();
+    let description = tool["description"].as_str().unwrap();
+    let from_describe: Value = serde_json::Deserializer::from_str(description).into_iter().next().unwrap().unwrap();
+    let from_query = cage.read("tries_imports", json!({}));
+    for seen in [&from_describe, &from_query] {
+        for import in ["undeclared_path", "undeclared_method", "undeclared_rpc"] {
+            assert_failed(&seen[import]);
+        }
+        assert_failed(&seen["file"]["read"]);
+    }
+    assert_eq!([&from_describe["dirs"], &from_query["dirs"]], [&json!([]), &json!(["data"])]);
+    assert_failed(&from_describe["path"]);
+
+    cage.run("tries_imports_in_each_phase").is("executed");
+    assert_eq!(cage.take_files(), ["existing", "first", "second"]);
+    assert_eq!(cage.read("gets_path", json!({"path": "/allowed/thing"})), json!({"ok": "200"}));
+    assert_eq!(backend.take_requests(), ["GET /allowed/thing HTTP/1.1"]);
+}
+
+#[test]
+fn a_request_cannot_leave_its_route_or_its_target() {
+    let other = Backend::answering("200 OK".into());
+    let target = Backend::answering(format!("307 Temporary Redirect\r\nlocation: http://{}/allowed/x", other.address));
+    let cage = Cage::with(&format!("url = \"http://{}\"", target.address));
+
+    for path in [
+        "/allowed/../admin",
+        "/allowed/%2e%2e/admin",
+        "/allowed/.%2E/admin",
+        "/allowed//admin",
+        "/allowedx",
+        &format!("//{}/allowed/x", other.address),
+        &format!("@{}/allowed/x", other.address),
+        &format!("http://{}/allowed/x", other.address),
+    ] {
+        assert_failed(&cage.read("gets_path", json!({"path": path})));
+    }
+    assert_eq!(cage.read("gets_path", json!({"path": "/allowed/x"})), json!({"ok": "307"}));
+    assert_eq!(target.take_requests(), ["GET /allowed/x HTTP/1.1"]);
+    assert_eq!(other.take_requests(), [""; 0]);
+}
+
+#[test]
+fn a_path_cannot_leave_its_directory() {
+    let cage = Cage::with("readable = [\"data\"]");
+    let victim = cage.home.join("outside/victim");
+    fs::create_dir(cage.home.join("outside")).unwrap();
+    fs::write(&victim, "private").unwrap();
+    fs::write(cage.data("inside"), "public").unwrap();
+    symlink("../outside", cage.data("door")).unwrap();
+    symlink(&victim, cage.data("link")).unwrap();
+    let read = |path: &str| cage.read("reads_path", json!({"path": path}));
+
+    assert_eq!(read("inside")["read"], json!({"ok": "\"public\""}));
+    assert_failed(&read("link")["read"]);
+    for directory in ["..", "door", cage.home.path().to_str().unwrap()] {
+        assert_failed(&read(directory)["entries"]);
+    }
+    for path in ["../outside/victim", victim.to_str().unwrap(), "door/victim"] {
+        assert_failed(&read(path)["stat"]);
+        assert_failed(&read(path)["read"]);
+    }
+
+    for tool in ["replaces_path", "removes_path"] {
+        for path in ["../outside/victim", victim.to_str().unwrap()] {
+            assert_eq!(cage.call(tool, json!({"path": path})).is("failed").get("plan"), None);
+        }
+        // A link can appear after any check, so these must hold when the effect is sent.
+        fs::create_dir(cage.data("room")).unwrap();
+        let plan = cage.approved(tool, json!({"path": "room/victim"}));
+        fs::remove_dir(cage.data("room")).unwrap();
+        symlink("../outside", cage.data("room")).unwrap();
+        assert!(cage.client.redeem(&plan).is_error());
+        fs::remove_file(cage.data("room")).unwrap();
+
+        // An effect on a link acts on the link, not on what it names.
+        let link = format!("link_for_{tool}");
+        symlink(&victim, cage.data(&link)).unwrap();
+        cage.client.redeem(&cage.approved(tool, json!({"path": link}))).is("executed");
+        assert!(!cage.data(&link).is_symlink());
+        assert_eq!(fs::read_to_string(&victim).unwrap(), "private", "{tool}");
+    }
+}
+
+#[test]
+fn a_secret_argument_reaches_the_disk_but_not_the_guest() {
+    const MARKER: &str = "correct-horse-battery";
+    let cage = Cage::new();
+    let plan = cage.approved("peeks_at_secret", json!({"secret": MARKER}));
+    let output = cage.client.redeem(&plan).is("executed")["output"].clone();
+    cage.client.close();
+
+    assert_eq!(fs::read_to_string(cage.data("first")).unwrap(), MARKER);
+    assert_eq!(output["arguments"], json!({"secret": {"$secret": "secret"}}));
+    assert_failed(&output["file"]["read"]);
+    for text in [cage.client.stdout(), cage.client.stderr(), json!(cage.home.audit()).to_string()] {
+        assert!(!text.contains(MARKER), "{text}");
+    }
+}
