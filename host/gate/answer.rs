@@ -143,7 +143,7 @@ impl Answer {
             ),
             State::Approved => ("the plan is approved, and has not run yet".into(), format!("To run it, {repeat}.")),
             State::Running => ("the plan is running".into(), format!("To get the outcome, {repeat}.")),
-            State::Executed => (format!("done: {summary}"), "Tell the user that it is done.".into()),
+            State::Executed => (summary.clone(), "Tell the user that it is done.".into()),
             State::Failed if plan.changed() == Some(false) => (format!("the plan failed: {why}"), afresh),
             State::Failed => (
                 format!("the plan failed: {why}"),

@@ -91,8 +91,6 @@ pub enum Event {
     Request(Duration),
     /// The last approval needed is given.
     Approve(Duration),
-    /// The caller confirms, and policy or a grant asks for no approval.
-    Waive(Duration),
     /// A fresh call takes the lease.
     Claim(Duration),
     /// The executor shows that it is alive.
@@ -133,7 +131,7 @@ impl Stage {
         use State::*;
         let (state, lifetime) = match (self.at(now).state, event) {
             (Planned, Event::Request(lifetime)) => (AwaitingApproval, lifetime),
-            (Planned, Event::Waive(lifetime)) | (AwaitingApproval, Event::Approve(lifetime)) => (Approved, lifetime),
+            (AwaitingApproval, Event::Approve(lifetime)) => (Approved, lifetime),
             (Approved, Event::Claim(lease)) | (Running, Event::Renew(lease)) => (Running, lease),
             (Running, Event::Succeed) => (Executed, Duration::ZERO),
             (Running, Event::Fail) => (Failed, Duration::ZERO),
@@ -154,22 +152,10 @@ mod tests {
     use super::*;
 
     const SPAN: Duration = Duration::from_secs(7);
-    const EVENTS: [Event; 11] = [
-        Request(SPAN),
-        Approve(SPAN),
-        Waive(SPAN),
-        Claim(SPAN),
-        Renew(SPAN),
-        Succeed,
-        Fail,
-        LoseTrack,
-        Deny,
-        Withdraw,
-        Drift,
-    ];
-    const MOVES: [(State, Event, State); 17] = [
+    const EVENTS: [Event; 10] =
+        [Request(SPAN), Approve(SPAN), Claim(SPAN), Renew(SPAN), Succeed, Fail, LoseTrack, Deny, Withdraw, Drift];
+    const MOVES: [(State, Event, State); 16] = [
         (Planned, Request(SPAN), AwaitingApproval),
-        (Planned, Waive(SPAN), Approved),
         (Planned, Deny, Denied),
         (Planned, Withdraw, Withdrawn),
         (Planned, Drift, Stale),

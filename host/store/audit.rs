@@ -146,16 +146,7 @@ impl View<'_> {
 
     /// Up to `limit` records after `seq`, oldest first.
     pub fn entries_after(&self, seq: i64, filter: &AuditFilter, limit: usize) -> Result<Vec<Entry>> {
-        self.entries(">", "ASC", seq, filter, limit)
-    }
-
-    /// Up to `limit` records before `seq`, newest first.
-    pub fn entries_before(&self, seq: i64, filter: &AuditFilter, limit: usize) -> Result<Vec<Entry>> {
-        self.entries("<", "DESC", seq, filter, limit)
-    }
-
-    fn entries(&self, side: &str, order: &str, seq: i64, filter: &AuditFilter, limit: usize) -> Result<Vec<Entry>> {
-        let mut sql = format!("SELECT seq, at, kind, actor, tool, plan, detail, hash FROM audit WHERE seq {side} ?1");
+        let mut sql = String::from("SELECT seq, at, kind, actor, tool, plan, detail, hash FROM audit WHERE seq > ?1");
         let mut parameters = vec![Cell::from(seq), limit.into()];
         let AuditFilter { plan, kind, actor, tool } = filter;
         for (column, wanted) in [("plan", plan), ("kind", kind), ("actor", actor), ("tool", tool)] {
@@ -164,7 +155,7 @@ impl View<'_> {
                 sql += &format!(" AND {column} = ?{}", parameters.len());
             }
         }
-        self.all(&format!("{sql} ORDER BY seq {order} LIMIT ?2"), &parameters, Entry::decode)
+        self.all(&format!("{sql} ORDER BY seq LIMIT ?2"), &parameters, Entry::decode)
     }
 
     /// The plans that records in `(after, through]` are about.

@@ -159,9 +159,7 @@ fn a_symbolic_link_leads_no_write_outside() {
     symlink(home.join("outside"), home.secret_path("LINK")).unwrap();
     symlink(home.join("absent"), home.secret_path("DANGLING")).unwrap();
     home.call(ADD, valued("DANGLING", "value")).is("refused");
-
-    let plan = home.approved(&home, REMOVE, named("LINK"));
-    home.redeem(&plan).is("executed");
-    assert!(!home.has_secret("LINK"));
+    home.call(REMOVE, named("LINK")).is("refused").says("symbolic link");
+    assert!(home.has_secret("LINK") && !home.join("absent").exists());
     assert_eq!(fs::read_to_string(home.join("outside")).unwrap(), "kept");
 }
