@@ -1,0 +1,192 @@
+//! The real thing: two gates on one home, as two processes would be, and a clock that only the test moves.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Duration;
+
+use pawl::{Answer, Call, Clock, Decision, Gate, Options, Principal, Role, State, Timestamp, Verdict};
+use rusqlite::Connection;
+
+use super::model::{AGENTS, APPROVAL, Act, Intent, LEASE, PLAN, REDEEM, SECRETS, USERS};
+use crate::support::{ADD, Home, PATIENCE, REMOVE, named, valued};
+
+/// What the author of an act was told.
+#[derive(Debug)]
+pub struct Told {
+    pub word: &'static str,
+    pub answer: Option<Answer>,
+}
+
+pub struct Ticket {
+    pub id: String,
+    pub token: String,
+    pub intent: Intent,
+}
+
+/// A secret's contents and change time, which tell one write of it from another.
+pub type File = Option<(String, i64, i64)>;
+
+pub struct World {
+    pub home: Home,
+    pub tickets: Vec<Ticket>,
+    gates: [Arc<Gate>; 2],
+    database: Connection,
+    now: Arc<AtomicI64>,
+    admin: Principal,
+    users: Vec<Principal>,
+}
+
+impl World {
+    pub async fn new() -> Self {
+        let home = Home::new();
+        let lifetimes = [("plan", PLAN), ("approval", APPROVAL), ("redeem", REDEEM), ("lease", LEASE)];
+        // `wait` and `start` pass in real time. The second is long, so that a slow machine changes no outcome.
+        for (name, span) in lifetimes.into_iter().chain([("wait", 20), ("start", 50_000)]) {
+            home.set_lifetime(name, &format!("{span}ms"));
+        }
+        let now = Arc::new(AtomicI64::new(Timestamp::now().0));
+        let hand = Arc::clone(&now);
+        let clock = Clock::new(move || Timestamp(hand.load(Ordering::SeqCst)));
+        let open = || Gate::open(home.path(), Options { clock: clock.clone(), ..Options::default() });
+        let gates = [open().await.unwrap(), open().await.unwrap()];
+        let admin = gates[0].admin().authenticate(&home.admin).await.unwrap();
+        let (database, users) = (home.database(), vec![Principal::local(); USERS]);
+        let mut world = Self { home, tickets: Vec::new(), gates, database, now, admin, users };
+        for user in 0..USERS {
+            world.enrol(user).await;
+        }
+        world
+    }
+
+    /// Leaves nothing that the next seed could meet. A new home would cost a compilation.
+    pub async fn reset(&mut self) {
+        for act in [Act::StopWrites, Act::AllowWrites].into_iter().chain((0..SECRETS).map(Act::Delete)) {
+            assert_eq!(self.perform(act, 0).await.word, "done");
+        }
+        self.tickets.clear();
+    }
+
+    pub async fn enrol(&mut self, user: usize) {
+        let (admin, role) = (self.gates[0].admin(), if user < AGENTS { Role::Agent } else { Role::Approver });
+        let token = admin.add_user(&self.admin, &format!("user{user}"), role).await.unwrap();
+        self.users[user] = admin.authenticate(&token).await.unwrap();
+    }
+
+    pub fn jump(&self, span: i64) {
+        self.now.fetch_add(span, Ordering::SeqCst);
+    }
+
+    pub async fn perform(&self, act: Act, gate: usize) -> Told {
+        let gate = &self.gates[gate];
+        let admin = gate.admin();
+        let call = async |call| {
+            let answer = gate.call(call).await.unwrap();
+            Told { word: answer.status.name(), answer: Some(answer) }
+        };
+        let done = |succeeded| Told { word: if succeeded { "done" } else { "error" }, answer: None };
+        let confirming = |plan: usize| self.write(self.tickets[plan].intent, Some(&self.tickets[plan].token));
+        let decide = async |plan: usize, by: usize, verdict| {
+            let (plan, reason) = (self.tickets[plan].id.clone(), Some("as discussed".into()));
+            done(admin.decide(&self.users[by], Decision { plan, digest: None, verdict, reason }).await.is_ok())
+        };
+        match act {
+            Act::Plan(intent) => call(self.write(intent, None)).await,
+            Act::Confirm(plan) => call(confirming(plan)).await,
+            Act::Abandon(plan) => {
+                let given_up = confirming(plan);
+                given_up.abandoned.cancel();
+                call(given_up).await
+            }
+            Act::Drop(plan, micros) => tokio::time::timeout(Duration::from_micros(micros), call(confirming(plan)))
+                .await
+                .unwrap_or(Told { word: "dropped", answer: None }),
+            Act::Misuse(plan, intent) => call(self.write(intent, Some(&self.tickets[plan].token))).await,
+            Act::Garble(plan) => {
+                let mut token = self.tickets[plan].token.clone();
+                let other = if token.pop() == Some('0') { '1' } else { '0' };
+                call(self.write(self.tickets[plan].intent, Some(&format!("{token}{other}")))).await
+            }
+            Act::Cancel(plan, by) => {
+                let arguments = serde_json::json!({"plan_id": self.tickets[plan].id});
+                call(Call::new(self.users[by].clone(), "pawl_cancel", arguments)).await
+            }
+            Act::Approve(plan, by) => decide(plan, by, Verdict::Approve).await,
+            Act::Deny(plan, by) => decide(plan, by, Verdict::Deny).await,
+            Act::StopWrites => done(admin.stop_writes(&self.admin).await.is_ok()),
+            Act::AllowWrites => done(admin.allow_writes(&self.admin).await.is_ok()),
+            Act::RemoveUser(user) => done(admin.remove_user(&self.admin, self.users[user].name()).await.is_ok()),
+            Act::Recreate(secret) => {
+                // File times are coarse, so the length must differ from that of any write that a plan has seen.
+                static LENGTH: AtomicI64 = AtomicI64::new(100);
+                let contents = "x".repeat(LENGTH.fetch_add(1, Ordering::Relaxed) as usize);
+                done(fs::write(self.home.secret_path(&name(secret)), contents).is_ok())
+            }
+            Act::Delete(secret) => {
+                _ = fs::remove_file(self.home.secret_path(&name(secret)));
+                done(self.file(secret).is_none())
+            }
+        }
+    }
+
+    fn write(&self, intent: Intent, token: Option<&str>) -> Call {
+        let name = name(intent.secret);
+        let (tool, mut arguments) = if intent.adds { (ADD, valued(&name, "hunter2")) } else { (REMOVE, named(&name)) };
+        if let Some(token) = token {
+            arguments["confirm_token"] = token.into();
+        }
+        Call::new(self.users[intent.agent].clone(), tool, arguments)
+    }
+
+    /// Waits for the work that outlives a call. Each piece of it holds its gate.
+    pub async fn settle(&self) {
+        until("the gates are idle", || self.gates.iter().all(|gate| Arc::strong_count(gate) == 1)).await;
+    }
+
+    pub fn file(&self, secret: usize) -> File {
+        let path = self.home.secret_path(&name(secret));
+        let metadata = path.metadata().ok()?;
+        Some((fs::read_to_string(path).ok()?, metadata.ctime(), metadata.ctime_nsec()))
+    }
+
+    pub async fn is_read_only(&self) -> bool {
+        self.gates[1].admin().is_read_only().await.unwrap()
+    }
+
+    /// How many plans the store holds, over all seeds.
+    pub fn stored_plans(&self) -> i64 {
+        self.database.query_row("SELECT count(*) FROM plans", [], |row| row.get(0)).unwrap()
+    }
+
+    /// The states that the audit log gives a plan, which must end with the one that it is in.
+    pub async fn history(&self, plan: usize) -> Vec<State> {
+        let id = &self.tickets[plan].id;
+        let state = self.gates[plan % 2].admin().dossier(id).await.unwrap().status;
+        let mut kinds = self.database.prepare_cached("SELECT kind FROM audit WHERE plan = ?1 ORDER BY seq").unwrap();
+        let kinds = kinds.query_map([id], |row| row.get::<_, String>(0)).unwrap().map(Result::unwrap);
+        let named = |kind: String| serde_json::from_value(kind.replace("requested", "awaiting_approval").into()).ok();
+        let history: Vec<State> = kinds.filter_map(named).collect();
+        assert_eq!(history.last(), Some(&state), "plan {plan} and its audit records disagree");
+        history
+    }
+
+    pub async fn close(&self) {
+        for gate in &self.gates {
+            gate.close().await.unwrap();
+        }
+    }
+}
+
+fn name(secret: usize) -> String {
+    format!("KEY{secret}")
+}
+
+pub async fn until(what: &str, condition: impl Fn() -> bool) {
+    let met = async {
+        while !condition() {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+    };
+    assert!(tokio::time::timeout(PATIENCE, met).await.is_ok(), "gave up waiting until {what}");
+}
