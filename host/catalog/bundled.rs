@@ -26,7 +26,7 @@ impl Bundled {
     pub fn named(name: &str) -> Result<&'static Self, String> {
         ALL.iter().find(|plugin| plugin.name == name).ok_or_else(|| {
             let names: Vec<_> = ALL.iter().map(|plugin| plugin.name).collect();
-            format!("no plugin `{name}` is bundled; there are {}", names.join(", "))
+            format!("no plugin `{name}` is bundled; the bundled ones are: {}", names.join(", "))
         })
     }
 

@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, Write};
 use serde_json::json;
 
 use super::shell::Shell;
+use crate::config::Digest;
 use crate::error::{Context, Result};
 use crate::store::{AuditFilter, Entry, Record};
 use crate::text::inert;
@@ -18,8 +19,8 @@ pub enum Audit {
     /// Check that no record was edited, moved or removed
     Verify {
         /// A head saved earlier. Without one, a log that was cut short or rewritten whole still verifies
-        #[arg(long, value_name = "HASH")]
-        head: Option<String>,
+        #[arg(long, value_name = "HASH", value_parser = |text: &str| Digest::try_from(text.trim().to_owned()))]
+        head: Option<Digest>,
     },
 }
 
@@ -44,7 +45,7 @@ impl Audit {
                 shell.report(&head, &head.hash);
             }
             Self::Verify { head } => {
-                let head = admin.verify_audit(head.as_deref().map(str::trim)).await?;
+                let head = admin.verify_audit(head.as_ref().map(|head| head.0.as_str())).await?;
                 let text = format!("The audit log verifies through record {}, whose hash is {}.", head.seq, head.hash);
                 shell.report(json!({ "verified": true, "seq": head.seq, "head": head.hash }), text);
             }

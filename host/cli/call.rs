@@ -1,6 +1,5 @@
 //! `pawl call`: one step for a script, and the whole sequence for a person.
 
-use std::io::Read;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -9,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::shell::{Shell, interruption};
 use super::{decide, render};
 use crate::catalog::TOKEN;
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::gate::{Answer, Call, Gate, Options, Status, Verdict};
 use crate::plan::State;
 use crate::policy::Principal;
@@ -33,9 +32,7 @@ struct Caller<'a> {
 impl CallTool {
     pub async fn run(mut self, shell: &Shell) -> Result<()> {
         if self.arguments == "-" {
-            self.arguments.clear();
-            // The gate refuses far less, and says why.
-            std::io::stdin().take(16 << 20).read_to_string(&mut self.arguments).context("cannot read stdin")?;
+            self.arguments = shell.read_stdin()?;
         }
         let gate = Gate::open(&shell.home()?, Options::default()).await?;
         let caller = Caller { shell, gate, tool: self.tool, interrupted: interruption()? };
@@ -72,7 +69,7 @@ impl Caller<'_> {
         let steps = async {
             self.shell.say(render::dossier(&self.gate.admin().dossier(&id).await?));
             if !self.shell.agrees("Go ahead?").await? {
-                return Err(Error::new("nothing was done"));
+                return Err(Error::new("you declined"));
             }
             let mut offered = false;
             loop {
@@ -91,11 +88,10 @@ impl Caller<'_> {
                 }
             }
         };
-        let ended = self.interrupted.run_until_cancelled(steps).await;
-        self.gate.abandon(&id).await;
-        ended.unwrap_or_else(|| {
-            Err(Error::new("interrupted").help(format!("`pawl audit list --plan {id}` shows how it ended")))
-        })
+        let ended = self.interrupted.run_until_cancelled(steps).await.unwrap_or_else(|| Err(Error::new("interrupted")));
+        self.gate.withdraw(&id, "the person who made the call did not see it through").await;
+        let status = self.gate.admin().dossier(&id).await?.status;
+        ended.map_err(|error| Error { message: format!("{error}, and the plan is {status}"), ..error })
     }
 
     /// Lets the person approve, as a user of their own, or else wait for someone who can.

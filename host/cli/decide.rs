@@ -72,13 +72,13 @@ pub async fn decide(
     mut reason: Option<String>,
 ) -> Result<State> {
     let needs_reason = shown.needs_reason && (verdict, shown.status) == (Verdict::Approve, State::AwaitingApproval);
-    if needs_reason && reason.is_none() && shell.is_interactive() {
+    while needs_reason && reason.as_ref().is_none_or(String::is_empty) && shell.is_interactive() {
         reason = Some(shell.ask("Reason:").await?);
     }
     let decision = Decision { plan: shown.plan.id.clone(), digest: Some(shown.plan.digest.clone()), verdict, reason };
     let Dossier { status, approval, .. } = admin.decide(by, decision).await?;
     shell.say(match status {
-        State::Approved => "Approved. It runs when its caller calls again.".into(),
+        State::Approved => "Approved. Its caller can now run it.".into(),
         State::Denied => "Denied.".into(),
         _ => format!("Recorded. It has {} of {} approvals.", approval.given, approval.needed),
     });

@@ -8,7 +8,7 @@ use crate::text::{inert, span};
 
 pub fn dossier(dossier: &Dossier) -> String {
     let Dossier { plan, status, caller, tool, arguments, approval, .. } = dossier;
-    let mut lines = vec![format!("Plan {} is {status}", plan.id)];
+    let mut lines = vec![format!("Plan {}: {status}", plan.id)];
     lines.push(field("caller", inert(caller)));
     lines.push(field("call", format!("{tool} {}", inert(&arguments.to_string()))));
     lines.extend(dossier.undoes.as_ref().map(|undone| field("undoes", format!("plan {undone}"))));

@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -23,6 +24,8 @@ pub struct Shell {
     home: Option<PathBuf>,
     pub json: bool,
     failed: Cell<bool>,
+    /// Whether stdin has been read to its end, so that only the terminal is left to ask.
+    drained: Cell<bool>,
     /// Whether stdout belongs to a protocol.
     reserved: Cell<bool>,
 }
@@ -30,7 +33,7 @@ pub struct Shell {
 impl Shell {
     pub fn new(home: Option<PathBuf>, json: bool) -> Self {
         let home = home.or_else(|| std::env::home_dir().map(|user| user.join(".pawl")));
-        Self { home, json, failed: false.into(), reserved: false.into() }
+        Self { home, json, failed: false.into(), drained: false.into(), reserved: false.into() }
     }
 
     pub fn home(&self) -> Result<PathBuf> {
@@ -45,7 +48,17 @@ impl Shell {
 
     /// Whether a person is there to answer questions.
     pub fn is_interactive(&self) -> bool {
-        !self.json && io::stdin().is_terminal() && io::stdout().is_terminal()
+        !self.json && self.has_terminal() && io::stdout().is_terminal()
+    }
+
+    fn has_terminal(&self) -> bool {
+        io::stdin().is_terminal() || (self.drained.get() && File::open("/dev/tty").is_ok())
+    }
+
+    /// All of stdin, up to far more than any command accepts.
+    pub fn read_stdin(&self) -> Result<String> {
+        self.drained.set(true);
+        io::read_to_string(io::stdin().take(16 << 20)).context("cannot read stdin")
     }
 
     pub fn token_in_environment(&self) -> Option<String> {
@@ -54,23 +67,26 @@ impl Shell {
 
     /// The user whose token is in the environment, or is typed at a hidden prompt.
     pub async fn sign_in(&self, admin: &Admin) -> Result<Principal> {
-        let token = match self.token_in_environment() {
-            Some(token) => token,
-            None if io::stdin().is_terminal() => {
-                clean(&prompt(|| rpassword::prompt_password("Your Pawl token: ")).await?)
+        if let Some(token) = self.token_in_environment() {
+            return admin.authenticate(&token).await;
+        } else if !self.has_terminal() {
+            return Err(Error::new("this takes a token").help(format!("set {TOKEN_VARIABLE}, or run it at a terminal")));
+        }
+        let mut tries = 1..3;
+        loop {
+            let token = prompt(|| rpassword::prompt_password("Your Pawl token: ")).await?;
+            match admin.authenticate(&clean(&token)).await {
+                Err(error) if tries.next().is_some() => eprintln!("{error}; try again"),
+                result => return result,
             }
-            None => {
-                return Err(
-                    Error::new("this takes a token").help(format!("set {TOKEN_VARIABLE}, or run it at a terminal"))
-                );
-            }
-        };
-        admin.authenticate(&token).await
+        }
     }
 
     pub async fn ask(&self, question: &str) -> Result<String> {
         eprint!("{question} ");
-        let answer = prompt(|| io::stdin().lines().next().unwrap_or_else(|| Ok(String::new())));
+        let answer = prompt(|| {
+            BufReader::new(File::open("/dev/tty")?).lines().next().unwrap_or(Err(io::ErrorKind::Interrupted.into()))
+        });
         Ok(answer.await?.trim().into())
     }
 
@@ -129,10 +145,10 @@ fn clean(token: &str) -> String {
 }
 
 async fn prompt(read: impl FnOnce() -> io::Result<String> + Send + 'static) -> Result<String> {
-    tokio::task::spawn_blocking(read)
-        .await
-        .unwrap_or_else(|panic| Err(panic.into()))
-        .context("cannot read the terminal")
+    match tokio::task::spawn_blocking(read).await.unwrap_or_else(|panic| Err(panic.into())) {
+        Err(error) if error.kind() == io::ErrorKind::Interrupted => Err(Error::new("interrupted")),
+        answer => answer.context("cannot read the terminal"),
+    }
 }
 
 /// Cancelled when the process is asked to end. From this call on, those signals no longer kill it.

@@ -100,7 +100,7 @@ impl Config {
         let document: Document = toml::from_str(&source.text).map_err(|error| {
             source
                 .error_at(error.span().unwrap_or_default().start, error.message())
-                .help("correct that line; docs/configuration.md describes every key")
+                .help("correct that line; a key belongs to the nearest [table] above it, so top-level keys go first")
         })?;
         for (name, instance) in &document.plugins {
             instance.check(name, &source)?;

@@ -8,7 +8,7 @@ use url::{Host, Url};
 
 /// A duration such as `25s` or `1h 30m`: more than zero, and at most a year.
 #[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(try_from = "String")]
+#[serde(try_from = "toml::Value")]
 pub struct Span(pub Duration);
 
 impl Span {
@@ -17,11 +17,19 @@ impl Span {
     }
 }
 
-impl TryFrom<String> for Span {
+impl TryFrom<toml::Value> for Span {
     type Error = String;
 
-    fn try_from(text: String) -> Result<Self, String> {
-        match humantime::parse_duration(&text) {
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        value.as_str().ok_or("a duration is a quoted number and unit, such as \"25s\"")?.parse()
+    }
+}
+
+impl std::str::FromStr for Span {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match humantime::parse_duration(text) {
             Ok(span) if (Duration::from_millis(1)..=Duration::from_hours(366 * 24)).contains(&span) => Ok(Self(span)),
             Ok(_) => Err(format!("`{text}` is out of range: a duration is from 1ms to a year")),
             Err(error) => Err(format!("`{text}` is not a duration such as \"25s\" or \"10m\": {error}")),

@@ -134,7 +134,7 @@ impl Admin {
     pub(crate) async fn verify_audit(&self, saved: Option<&str>) -> Result<Head> {
         let (mut head, mut passed) = (Head::genesis(), saved.is_none());
         let walked = self.walk_audit(AuditFilter::default(), |entry| {
-            passed |= saved.is_some_and(|saved| saved.eq_ignore_ascii_case(&entry.hash));
+            passed |= saved == Some(&entry.hash);
             head.follow(entry)
         });
         walked.await?;

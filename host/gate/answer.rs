@@ -119,6 +119,12 @@ impl Answer {
         self.plan.as_ref().filter(|_| self.confirms && pending).map(|plan| plan.id.as_str())
     }
 
+    /// For a call whose plan could not be read, and so may have run.
+    pub(super) fn blind(error: &Error) -> Self {
+        let next = "The plan may have run. Repeat the same call later to find out; that never runs it twice.";
+        Self { changed: Some(None), ..Self::new(Status::Plan(State::Failed), error.in_full(), next) }
+    }
+
     pub(super) fn then(self, next: impl Into<String>) -> Self {
         Self { next: next.into(), ..self }
     }

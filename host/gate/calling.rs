@@ -17,7 +17,9 @@ use crate::text::clip;
 /// The most of a read's arguments that the audit log keeps.
 const RECORDED_ARGUMENTS: usize = 1024;
 
-pub(super) const READ_ONLY: &str = "Pawl is in read-only mode, so no write can be planned or run";
+pub(super) const REMOVED: &str = "the caller is no longer a user";
+pub(super) const READ_ONLY: &str =
+    "Pawl is in read-only mode, so no write can be planned or run until an admin runs `pawl read-only off`";
 
 /// One call to one tool.
 #[derive(Clone, Debug)]
@@ -58,46 +60,52 @@ impl Gate {
     /// Runs a read, or takes a write one step further. The only error is a tool that does not exist.
     pub async fn call(self: &Arc<Self>, call: Call) -> Result<Answer> {
         let setup = self.setup();
-        let Some(tool) = setup.catalog.tools.get(&call.tool) else { return Err(self.no_such_tool(&call)) };
-        let mut answer = match self.dispatch(&setup, tool, &call).await {
-            Ok(answer) => answer,
-            Err(stop) => {
-                // Arguments that were not accepted may hold a secret under any name, so none is recorded.
-                let record = Record::new(stop.status.name(), &call.caller.name, json!({ "reason": stop.message }));
-                let record = record.about(&tool.name, None);
-                // The writer has logged a failure, and a refusal stands without its record.
-                _ = self.store.write(move |tx| tx.record(&record)).await;
-                *stop
-            }
+        let Some(tool) = setup.catalog.tools.get(&call.tool) else {
+            let error = no_such_tool(&setup, &call.tool);
+            self.note(Record::new("refused", &call.caller.name, json!({ "reason": error.message }))).await;
+            return Err(error);
         };
-        if tool.writes() {
-            answer.changed.get_or_insert(Some(false));
+        if !tool.writes() {
+            return Ok(self.respond(&setup, tool, &call).await);
         }
-        Ok(answer)
+        // A write outlives its caller, so that giving up at any moment leaves its plan in a true state.
+        let call = Call { abandoned: call.abandoned.child_token(), ..call };
+        let _if_dropped = call.abandoned.clone().drop_guard();
+        let (gate, tool) = (Arc::clone(self), Arc::clone(tool));
+        let responding = self.tasks.spawn(async move { gate.respond(&setup, &tool, &call).await });
+        let answer = responding.await.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()));
+        Ok(Answer { changed: answer.changed.or(Some(Some(false))), ..answer })
     }
 
-    fn no_such_tool(&self, call: &Call) -> Error {
-        let error = Error::new(format!("there is no tool `{}`", clip(call.tool.clone(), 128)));
-        let setup = self.setup();
-        match setup.catalog.refused.keys().find(|plugin| call.tool.starts_with(&format!("{plugin}_"))) {
-            Some(plugin) => error.help(format!("the plugin `{plugin}` did not load; Pawl's log says why")),
-            None => {
-                let usable = setup.catalog.tools.keys().filter(|tool| setup.config.policy.admit(tool).is_ok());
-                error.help(nearest(&call.tool, usable))
-            }
-        }
+    async fn respond(self: &Arc<Self>, setup: &Arc<Setup>, tool: &Tool, call: &Call) -> Answer {
+        let stop = match self.dispatch(setup, tool, call).await {
+            Ok(answer) => return answer,
+            Err(stop) => *stop,
+        };
+        // Arguments that were not accepted may hold a secret under any name, so none is recorded.
+        let record = Record::new(stop.status.name(), &call.caller.name, json!({ "reason": stop.message }));
+        self.note(record.about(&tool.name, None)).await;
+        stop
     }
 
-    async fn dispatch(self: &Arc<Self>, setup: &Arc<Setup>, tool: &Arc<Tool>, call: &Call) -> Answered {
+    /// A refusal stands even if its record cannot be written, which the writer logs.
+    async fn note(&self, refusal: Record) {
+        _ = self.store.write(move |tx| tx.record(&refusal)).await;
+    }
+
+    async fn dispatch(self: &Arc<Self>, setup: &Arc<Setup>, tool: &Tool, call: &Call) -> Answered {
         let (arrived, caller) = (Instant::now(), &call.caller);
         caller.must_be(Role::Agent).map_err(|error| Answer::refused(error.in_full()))?;
         setup.config.policy.admit(&tool.name).map_err(Answer::refused)?;
-        if tool.writes() && self.is_read_only(setup).await? {
-            return Err(Answer::refused(READ_ONLY)
-                .then("Tell the user. Only an admin can turn read-only mode off.")
-                .into());
+        let known = caller.clone();
+        if !caller.is_local() && !self.store.read(move |view| view.in_standing(&known)).await? {
+            return Err(Answer::refused(REMOVED).into());
         }
-        let mut arguments = tool.parse(&call.arguments).map_err(Answer::invalid)?;
+        let arguments = tool.parse(&call.arguments);
+        if tool.writes() {
+            self.check_mode(setup, arguments.as_ref().ok().and_then(|it| it.token.as_deref())).await?;
+        }
+        let mut arguments = arguments.map_err(Answer::invalid)?;
         let token = arguments.token.take();
         let plan_id = arguments.shown["plan_id"].as_str();
         let write = match &tool.action {
@@ -107,11 +115,24 @@ impl Gate {
             Action::Undo => self.undoing(setup, caller, plan_id.unwrap_or_default(), token.is_some()).await?,
             Action::Write(..) => Write::new(self.store.key(), setup, caller, tool, arguments, None)?,
         };
-        let Some(token) = token else { return self.plan(&write).await };
-        let abandoned = call.abandoned.child_token();
-        let _if_dropped = abandoned.clone().drop_guard();
-        let confirming = self.tasks.spawn(Arc::clone(self).confirm(Arc::new(write), token, arrived, abandoned));
-        confirming.await.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()))
+        // Boxed, so that a read does not carry the weight of these.
+        match token {
+            None => Box::pin(self.plan(&write)).await,
+            Some(token) => Box::pin(self.confirm(Arc::new(write), &token, arrived, &call.abandoned)).await,
+        }
+    }
+
+    /// Refuses a write in read-only mode. A token that is spent is let through, since it can only fetch its outcome.
+    async fn check_mode(&self, setup: &Setup, token: Option<&str>) -> Answered<()> {
+        let id = token.and_then(|token| self.named_by(token));
+        let unread = |error: Error| if id.is_some() { Answer::blind(&error) } else { error.into() };
+        if !self.is_read_only(setup).await.map_err(unread)? {
+            return Ok(());
+        }
+        match id {
+            Some(id) if self.admin.plan(id).await.map_err(unread)?.is_some_and(|plan| plan.state().has_run()) => Ok(()),
+            _ => Err(Answer::refused(READ_ONLY).into()),
+        }
     }
 
     async fn read(&self, call: &Call, tool: &Tool, export: &Export, arguments: &Arguments) -> Answered {
@@ -127,5 +148,13 @@ impl Gate {
             schema.check(&output).map_err(|why| Fault::Broke(format!("broke its own output schema: {why}")))?;
         }
         Ok(Answer::ok(output))
+    }
+}
+
+fn no_such_tool(Setup { catalog, config }: &Setup, name: &str) -> Error {
+    let error = Error::new(format!("there is no tool `{}`", clip(name.into(), 128)));
+    match catalog.refused.keys().find(|plugin| name.starts_with(&format!("{plugin}_"))) {
+        Some(plugin) => error.help(format!("the plugin `{plugin}` did not load; Pawl's log says why")),
+        None => error.help(nearest(name, catalog.tools.keys().filter(|tool| config.policy.admit(tool).is_ok()))),
     }
 }

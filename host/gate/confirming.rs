@@ -7,8 +7,8 @@ use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use super::calling::{Answered, READ_ONLY};
-use super::planning::shortfall;
+use super::calling::Answered;
+use super::planning::{bar, shortfall};
 use super::write::Write;
 use super::{Answer, Gate, undoing};
 use crate::error::{ErrorKind, Fault, Result};
@@ -46,21 +46,32 @@ enum Step {
 
 impl Gate {
     pub(super) async fn confirm(
-        self: Arc<Self>,
+        self: &Arc<Self>,
         write: Arc<Write>,
-        token: String,
+        token: &str,
         arrived: Instant,
-        abandoned: CancellationToken,
+        abandoned: &CancellationToken,
     ) -> Answered {
         let wrong = |why| Answer::refused(why).then("Call again without `confirm_token` to get a plan and its token.");
-        let id = self.named_by(&token).ok_or_else(|| wrong("`confirm_token` is not a token that Pawl issued"))?;
-        let plan = self.admin.plan(id).await?.filter(|plan| plan.proposal.intent == write.intent);
+        let id = self.named_by(token).ok_or_else(|| wrong("`confirm_token` is not a token that Pawl issued"))?;
+        let own = |plan: &Plan| plan.proposal.intent == write.intent;
+        let plan = match self.admin.plan(id).await {
+            Ok(plan) => plan.filter(own),
+            // Whether this call is abandoned, and what its plan has done, both have to wait for the store.
+            Err(error) => {
+                let id = id.to_owned();
+                let plan = tokio::time::timeout_at(arrived + write.setup.config.policy.lifetimes.wait, async {
+                    self.insist(move |tx| tx.plan(&id)).await
+                });
+                Some(plan.await.ok().and_then(Result::ok).ok_or_else(|| Answer::blind(&error))?).filter(own)
+            }
+        };
         let plan = plan.ok_or_else(|| wrong("`confirm_token` belongs to another caller, tool or arguments"))?;
         let lifetimes = write.setup.config.policy.lifetimes;
         let attempt = Attempt { write, plan, deadline: arrived + lifetimes.start, abandoned: abandoned.clone() };
         let answer = self.follow(Arc::new(attempt), arrived + lifetimes.wait).await;
         if abandoned.is_cancelled() {
-            return Ok(self.answer(&self.withdraw_abandoned(id).await?));
+            return Ok(self.answer(&self.insist_on_withdrawal(id, ABANDONED).await?));
         }
         Ok(Answer { confirms: true, ..answer? })
     }
@@ -74,9 +85,9 @@ impl Gate {
                 Err(answer) => return Ok(answer),
             },
             // Whatever it hears, a call that has waited runs nothing: its caller may be long gone.
-            State::AwaitingApproval | State::Running => self.outwait(plan.clone(), patience, abandoned).await?,
+            State::AwaitingApproval | State::Running => self.outwait(plan.clone(), patience, abandoned).await,
             ended => {
-                replayed = matches!(ended, State::Executed | State::Failed | State::Unknown);
+                replayed = ended.has_run();
                 plan.clone()
             }
         };
@@ -114,7 +125,7 @@ impl Gate {
                 }
                 Step::Rested(plan) if plan.state() == State::Running => {
                     drop(seat);
-                    return Ok(Ok(self.outwait(plan, patience, abandoned).await?));
+                    return Ok(Ok(self.outwait(plan, patience, abandoned).await));
                 }
                 Step::Rested(plan) => return Ok(Ok(plan)),
                 Step::Hindered(plan, why) => return hindered(&plan, &why),
@@ -122,7 +133,7 @@ impl Gate {
                 Step::Contended(Contention::Held(other)) => {
                     drop(seat);
                     let Some(other) = self.admin.plan(&other).await? else { continue };
-                    if self.outwait(other, *deadline, abandoned).await?.state() == State::Running {
+                    if self.outwait(other, *deadline, abandoned).await.state() == State::Running {
                         return hindered(plan, "another plan is running against the same resource");
                     }
                 }
@@ -131,14 +142,15 @@ impl Gate {
     }
 
     /// Waits for a plan to leave its present state, and returns it as it then stands.
-    async fn outwait(&self, mut plan: Plan, patience: Instant, abandoned: &CancellationToken) -> Result<Plan> {
+    async fn outwait(&self, mut plan: Plan, patience: Instant, abandoned: &CancellationToken) -> Plan {
         let (state, interest) = (plan.state(), self.watch.follow(&plan.id));
         let mut waiting = state.is_open();
         loop {
             let touched = interest.touched();
-            plan = self.admin.plan(&plan.id).await?.unwrap_or(plan);
+            // While the store cannot be read, the plan stands as it was last seen.
+            plan = self.admin.plan(&plan.id).await.ok().flatten().unwrap_or(plan);
             if plan.state() != state || !waiting {
-                return Ok(plan);
+                return plan;
             }
             waiting = tokio::select! {
                 () = touched => true,
@@ -149,19 +161,24 @@ impl Gate {
         }
     }
 
-    async fn withdraw_abandoned(&self, id: &str) -> Result<Plan> {
+    async fn insist_on_withdrawal(&self, id: &str, reason: &'static str) -> Result<Plan> {
         let id = id.to_owned();
         self.insist(move |tx| {
             let mut plan = tx.plan(&id)?;
             let caller = plan.proposal.caller.clone();
-            tx.end(&mut plan, Event::Withdraw, &caller, ABANDONED).map(|()| plan)
+            tx.end(&mut plan, Event::Withdraw, &caller, reason).map(|()| plan)
         })
         .await
     }
 
     /// Withdraws the plan of a call whose cancellation crossed its answer.
     pub(crate) async fn abandon(&self, id: &str) {
-        _ = self.tasks.track_future(self.withdraw_abandoned(id)).await;
+        self.withdraw(id, ABANDONED).await;
+    }
+
+    /// Withdraws a plan for its caller, if it has not started.
+    pub(crate) async fn withdraw(&self, id: &str, reason: &'static str) {
+        _ = self.tasks.track_future(self.insist_on_withdrawal(id, reason)).await;
     }
 
     /// Offers the store a change until it is taken, for what must not be forgotten.
@@ -209,10 +226,8 @@ impl Attempt {
     /// What now forbids a plan that was in order when it was made. It is held to today's policy from here on.
     fn objection(&self, tx: &Tx, plan: &mut Plan) -> Result<Option<String>> {
         let caller = &self.write.caller;
-        if tx.read_only()? {
-            return Ok(Some(READ_ONLY.into()));
-        } else if !tx.in_standing(caller)? {
-            return Ok(Some(format!("`{}` is no longer a user", caller.name)));
+        if let Some(bar) = bar(tx, caller)? {
+            return Ok(Some(bar));
         } else if let Some(undone) =
             plan.proposal.undoes.as_deref().map(|id| undoing::obstacle(tx, id)).transpose()?.flatten()
         {

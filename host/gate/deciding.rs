@@ -7,7 +7,7 @@ use super::{Admin, Dossier};
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::{Event, Plan, State, Vote};
 use crate::policy::{Principal, Role};
-use crate::store::Tx;
+use crate::store::{Record, Tx};
 
 const MAX_REASON: usize = 2000;
 
@@ -54,8 +54,10 @@ impl Admin {
         }
         let decided = self.act(by, Role::Approver, move |tx, by| {
             let mut plan = tx.plan(&decision.plan)?;
-            // A refusal is returned, not raised, so that an expiry that was just seen is committed.
+            // A refusal is returned, not raised, so that its record, and any expiry that was just seen, are committed.
             if let Err(refusal) = check(&plan, by, &decision) {
+                let detail = json!({ "decision": decision.verdict, "on": plan.id, "reason": refusal.message });
+                tx.record(&Record::new("refused", &by.name, detail).about(&plan.proposal.tool, None))?;
                 return Ok(Err(refusal));
             }
             match (decision.verdict, decision.reason) {

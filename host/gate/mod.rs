@@ -58,7 +58,7 @@ pub struct Gate {
     store: Arc<Store>,
     setup: RwLock<Arc<Setup>>,
     watch: Arc<Watch>,
-    /// Calls that carry a token. They outlive their callers, to leave each plan in a true state.
+    /// Writes and their executions, which [`close`](Self::close) waits for.
     tasks: TaskTracker,
     closing: CancellationToken,
 }

@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use super::calling::{Answered, READ_ONLY};
+use super::calling::{Answered, READ_ONLY, REMOVED};
 use super::write::Write;
 use super::{Answer, Gate};
 use crate::error::Result;
 use crate::plan::{Event, Plan, Proposal, State};
-use crate::policy::Requirement;
+use crate::policy::{Principal, Requirement};
 use crate::sandbox::Finding;
 use crate::store::{Record, Tx, View};
 
@@ -20,7 +20,8 @@ impl Gate {
             Finding::Refusal(reason) => return self.decline(write, Answer::refused(reason)).await,
         };
         let requirement = write.setup.config.policy.require(&proposal).map_err(Answer::refused)?;
-        let plan = self.store.write(move |tx| join_or_add(tx, proposal, requirement)).await?;
+        let caller = write.caller.clone();
+        let plan = self.store.write(move |tx| join_or_add(tx, &caller, proposal, requirement)).await?;
         Ok(self.answer(&plan.map_err(Answer::refused)?))
     }
 
@@ -54,9 +55,14 @@ impl Gate {
 }
 
 /// One intent has one open plan. The inner error is a refusal.
-fn join_or_add(tx: &Tx, proposal: Proposal, requirement: Requirement) -> Result<Result<Plan, String>> {
-    if tx.read_only()? {
-        return Ok(Err(READ_ONLY.into()));
+fn join_or_add(
+    tx: &Tx,
+    caller: &Principal,
+    proposal: Proposal,
+    requirement: Requirement,
+) -> Result<Result<Plan, String>> {
+    if let Some(bar) = bar(tx, caller)? {
+        return Ok(Err(bar));
     }
     if let Some(mut open) = tx.open_plan(&proposal.intent)? {
         match open.proposal.drift(&proposal) {
@@ -68,6 +74,11 @@ fn join_or_add(tx: &Tx, proposal: Proposal, requirement: Requirement) -> Result<
         Some(shortfall) => Ok(Err(shortfall)),
         None => tx.add_plan(proposal, requirement).map(Ok),
     }
+}
+
+/// Says so if this caller may not write at all.
+pub(super) fn bar(view: &View, caller: &Principal) -> Result<Option<String>> {
+    Ok(if view.read_only()? { Some(READ_ONLY.into()) } else { (!view.in_standing(caller)?).then(|| REMOVED.into()) })
 }
 
 /// Says so if too few people exist who could approve.

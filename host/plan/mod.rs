@@ -13,7 +13,7 @@ use serde_json::Value;
 pub use effect::{Effect, FilePath, FileWrite, HttpRequest, Method, RpcRequest};
 pub use outcome::{Delivery, Inverse, Judgement, Ledger, Outcome};
 pub use preview::{Change, Preview, Risk};
-pub use state::{Event, Stage, State};
+pub use state::{CLOCK_SLACK, Event, Stage, State};
 
 use crate::clock::Timestamp;
 use crate::policy::{Principal, Requirement};

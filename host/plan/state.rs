@@ -14,7 +14,7 @@ use crate::clock::Timestamp;
 
 /// How far the clock may step back before open plans end. Without a bound, a
 /// clock set back would keep an approval armed for that much longer.
-const CLOCK_SLACK: Duration = Duration::from_secs(2);
+pub const CLOCK_SLACK: Duration = Duration::from_secs(2);
 
 /// Where a plan stands. States only move forward.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -70,6 +70,11 @@ impl State {
     /// Whether it can still move.
     pub fn is_open(self) -> bool {
         self <= Self::Running
+    }
+
+    /// Whether it was claimed, so that its token is spent.
+    pub fn has_run(self) -> bool {
+        (Self::Running..=Self::Unknown).contains(&self)
     }
 
     /// Whether it is open and has not started, so that it can still be stopped.

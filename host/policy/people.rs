@@ -56,6 +56,10 @@ impl Principal {
         &self.name
     }
 
+    pub(crate) fn is_local(&self) -> bool {
+        self.id == LOCAL
+    }
+
     pub(crate) fn must_be(&self, role: Role) -> Result<()> {
         if self.role.includes(role) {
             return Ok(());

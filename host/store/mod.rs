@@ -82,7 +82,10 @@ impl Store {
 
     pub fn open(home: &Path, clock: Clock) -> Result<Self> {
         let location = Location { path: home.join(FILE), clock };
-        if !location.path.exists() {
+        let unreachable = |error| {
+            Error::new(format!("cannot open {}: {error}", home.display())).help("run Pawl as the user who owns it")
+        };
+        if !location.path.try_exists().map_err(unreachable)? {
             return Err(Error::new(format!("{} has no store", home.display())).help("run `pawl init`"));
         }
         let naming = |error: Error| Error { message: format!("{}: {error}", location.path.display()), ..error };

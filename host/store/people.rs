@@ -33,7 +33,7 @@ impl View<'_> {
 
     /// Whether someone who was authenticated earlier still is who they were.
     pub fn in_standing(&self, principal: &Principal) -> Result<bool> {
-        Ok(*principal == Principal::local() || self.user_named(&principal.name)?.as_ref() == Some(principal))
+        Ok(principal.is_local() || self.user_named(&principal.name)?.as_ref() == Some(principal))
     }
 }
 

@@ -10,7 +10,7 @@ use super::database::{Cell, Row, cells, damaged};
 use super::{Record, Tx, View};
 use crate::clock::Timestamp;
 use crate::error::{Error, Result};
-use crate::plan::{Event, Plan, Preview, Progress, Proposal, Stage, State};
+use crate::plan::{CLOCK_SLACK, Event, Plan, Preview, Progress, Proposal, Stage, State};
 use crate::policy::{HOST, Requirement};
 use crate::{crypto, json};
 
@@ -87,7 +87,8 @@ impl View<'_> {
     /// The open plans whose time is up.
     pub fn overdue_plans(&self) -> Result<Vec<String>> {
         let decode = |row: Row| Ok(row.text(0)?.to_owned());
-        self.all("SELECT id FROM plans WHERE intent IS NOT NULL AND until <= ?1", cells![self.now], decode)
+        let sql = "SELECT id FROM plans WHERE intent IS NOT NULL AND (until <= ?1 OR since > ?2)";
+        self.all(sql, cells![self.now, self.now + CLOCK_SLACK], decode)
     }
 }
 
@@ -187,7 +188,9 @@ impl Tx<'_> {
             Ok(Stage { state: row.named(0)?, since: Timestamp(row.integer(1)?), until: Timestamp(row.integer(2)?) })
         };
         let stage = self.one("SELECT state, since, until FROM plans WHERE id = ?1", cells![id], decode)?;
-        let Some(stage) = stage.and_then(|stage| stage.after(Event::Renew(lease), self.now)) else { return Ok(false) };
+        let Some(stage) = stage.and_then(|stage| stage.after(Event::Renew(lease), self.now)) else {
+            return self.plan(id).map(|_| false);
+        };
         self.execute(
             "UPDATE plans SET since = ?2, until = ?3, cleared = CASE WHEN cleared < ?4 THEN ?4 ELSE cleared END \
              WHERE id = ?1",

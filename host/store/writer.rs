@@ -3,6 +3,7 @@
 
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -43,12 +44,12 @@ struct Shared {
 pub struct Writer {
     shared: Shared,
     /// The thread starts with the first write, so a process that only lists pays nothing for it.
-    inbox: OnceLock<mpsc::Sender<Message>>,
+    thread: OnceLock<(mpsc::Sender<Message>, std::io::Result<JoinHandle<()>>)>,
 }
 
 impl Writer {
     pub(super) fn new(location: Location) -> Self {
-        Self { shared: Shared { location, backlog: Arc::default(), commits: Arc::default() }, inbox: OnceLock::new() }
+        Self { shared: Shared { location, backlog: Arc::default(), commits: Arc::default() }, thread: OnceLock::new() }
     }
 
     pub fn commits(&self) -> &Arc<Notify> {
@@ -84,21 +85,30 @@ impl Writer {
     }
 
     pub async fn flush(&self) -> Result<()> {
-        match self.inbox.get() {
+        match self.thread.get() {
             Some(_) => self.submit(|_| Ok(())).await,
             None => Ok(()),
         }
     }
 
     fn send(&self, message: Message) {
-        let inbox = self.inbox.get_or_init(|| {
+        let (inbox, _) = self.thread.get_or_init(|| {
             let (inbox, messages) = mpsc::channel();
             let shared = self.shared.clone();
             // If no thread starts, the receiver is dropped, and every write fails.
-            _ = std::thread::Builder::new().name("store".into()).spawn(move || shared.serve(&messages));
-            inbox
+            (inbox, std::thread::Builder::new().name("store".into()).spawn(move || shared.serve(&messages)))
         });
         _ = inbox.send(message);
+    }
+}
+
+/// Waits for the connection to close, so that the last process leaves the whole store in one file.
+impl Drop for Writer {
+    fn drop(&mut self) {
+        if let Some((inbox, Ok(thread))) = self.thread.take() {
+            drop(inbox);
+            _ = thread.join();
+        }
     }
 }
 

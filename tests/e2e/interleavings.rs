@@ -224,8 +224,12 @@ fn parts(acts: &[Act], told: &[Told]) -> Vec<Part> {
         // It may have been dropped before it arrived, on its way, or with its answer ready.
         (Act::Drop(plan, _), "dropped") => vec![Part::Perhaps(Act::Confirm(plan)), Part::Perhaps(Act::Abandon(plan))],
         (Act::Confirm(plan) | Act::Drop(plan, _), word) => vec![confirm(plan, word)],
-        // The mode is read on arrival, and the plan later.
-        (Act::Abandon(_), word) if word != "refused" && acts.contains(&Act::StopWrites) => vec![Part::Happened(act)],
+        // The mode and the caller's standing are read on arrival, and the plan later.
+        (Act::Abandon(_), word)
+            if word != "refused" && acts.iter().any(|act| matches!(act, Act::StopWrites | Act::RemoveUser(_))) =>
+        {
+            vec![Part::Happened(act)]
+        }
         (_, word) => vec![Part::Told(act, word)],
     };
     acts.iter().zip(told).flat_map(split).collect()

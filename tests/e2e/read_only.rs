@@ -81,6 +81,17 @@ fn turning_it_on_withdraws_every_open_plan_for_good() {
     assert!(names.iter().all(|name| home.has_secret(name)));
 }
 
+#[test]
+fn a_spent_token_still_tells_its_outcome() {
+    let home = Home::new();
+    let plan = home.approved_removal(&home, "KEY");
+    home.redeem(&plan).is("executed");
+    home.put_secret("KEY");
+    home.set_read_only(true);
+    assert_eq!(home.confirm(&plan).is("executed").changed(true)["replayed"], true);
+    assert!(home.has_secret("KEY"));
+}
+
 #[track_caller]
 fn assert_pinned(home: &Home, client: &Client, approved: &Plan) {
     assert_eq!(sorted_tools(client), READS);

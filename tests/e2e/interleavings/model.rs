@@ -109,7 +109,14 @@ impl Model {
     /// Does one thing, and returns what its author is told.
     pub fn apply(&mut self, act: Act) -> &'static str {
         match act {
-            Act::Plan(_) | Act::Confirm(_) | Act::Abandon(_) if self.read_only => return "refused",
+            Act::Plan(Intent { agent, .. }) | Act::Cancel(_, agent) if self.removed[agent] => return "refused",
+            Act::Confirm(plan) | Act::Abandon(plan) if self.removed[self.plans[plan].intent.agent] => return "refused",
+            Act::Plan(_) if self.read_only => return "refused",
+            Act::Confirm(plan) | Act::Abandon(plan)
+                if self.read_only && !self.plans[plan].history.contains(&Running) =>
+            {
+                return "refused";
+            }
             Act::Confirm(plan) | Act::Abandon(plan) if self.plans[plan].orphan => return "refused",
             Act::Misuse(..) | Act::Garble(_) => return "refused",
             Act::Plan(intent) => return self.plan(intent),
