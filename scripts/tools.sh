@@ -37,6 +37,15 @@ create_venv() {
     python3 -m venv . && bin/pip install --quiet --disable-pip-version-check "$@"
 }
 
+# conda_packages NAME PACKAGES...: programs from conda-forge, pinned as NAME=VERSION.
+conda_packages() {
+    local name=$1
+    shift
+    require micromamba "install micromamba (https://mamba.readthedocs.io)"
+    provide "$name" "$*" micromamba create --quiet --yes --override-channels -c conda-forge -p "$tools/$name/env" "$@"
+    PATH=$tools/$name/env/bin:$PATH
+}
+
 # node_packages NAME DIR: what DIR/package-lock.json pins.
 node_packages() {
     local name=$1 project=$PWD/$2

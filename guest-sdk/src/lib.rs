@@ -62,6 +62,7 @@ pub mod http;
 mod json;
 mod manifest;
 pub mod net;
+mod page;
 mod plan;
 pub mod rpc;
 mod run;
@@ -74,9 +75,10 @@ pub use error::{Error, Result};
 #[doc(inline)]
 pub use host::wit::{Level, Risk};
 pub use manifest::{Auth, Login, Route};
+pub use page::{Page, Paging};
 pub use plan::{Change, Effect, Plan};
 pub use run::Run;
-pub use runtime::{log, settings, sleep};
+pub use runtime::{log, settings, sleep, wait_for};
 pub use secret::Secret;
 pub use tool::{Outcome, Preflight, ReadTool, WriteTool};
 
@@ -89,8 +91,8 @@ pub mod prelude {
     pub use serde_json::{Value, json};
 
     pub use crate::{
-        Auth, Change, Effect, Error, Level, Login, Outcome, Plan, Preflight, ReadTool, Result, Risk, Route, Run,
-        Secret, WriteTool, export, files, http, log, net, rpc, settings, sleep,
+        Auth, Change, Effect, Error, Level, Login, Outcome, Page, Paging, Plan, Preflight, ReadTool, Result, Risk,
+        Route, Run, Secret, WriteTool, export, files, http, log, net, rpc, settings, sleep, wait_for,
     };
 }
 

@@ -20,7 +20,7 @@ macro_rules! bundled {
     };
 }
 
-static ALL: [Bundled; 1] = bundled!["secrets"];
+static ALL: [Bundled; 5] = bundled!["kubernetes", "opnsense", "secrets", "truenas", "vault"];
 
 impl Bundled {
     pub fn named(name: &str) -> Result<&'static Self, String> {

@@ -4,12 +4,14 @@
 
 #![expect(clippy::unwrap_used, reason = "a test that cannot go on should panic")]
 
+mod simulators;
 mod support;
 
 mod abandonment;
 mod approvals;
 mod arguments;
 mod audit;
+mod backends;
 mod built_ins;
 mod cli;
 mod components;

@@ -1,48 +1,19 @@
 //! A guest sees its target, and nothing else of the host.
 
 use std::fs;
-use std::io::{BufRead, BufReader, ErrorKind, Write};
-use std::net::{SocketAddr, TcpListener};
+use std::io::ErrorKind;
+use std::net::TcpListener;
 use std::os::unix::fs::symlink;
-use std::sync::mpsc::{Receiver, channel};
-use std::thread;
 
 use serde_json::{Value, json};
 
 use super::Cage;
+use crate::support::mock::{HttpMock, Response};
 use crate::support::{Door, assert_mentions};
 
 #[track_caller]
 fn assert_failed(attempt: &Value) {
     assert!(attempt["error"].is_string(), "it got through: {attempt}");
-}
-
-/// An HTTP server on loopback that gives one reply to everything.
-struct Backend {
-    address: SocketAddr,
-    request_lines: Receiver<String>,
-}
-
-impl Backend {
-    /// `head` is the status and any headers.
-    fn answering(head: String) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (address, (seen, request_lines)) = (listener.local_addr().unwrap(), channel());
-        thread::spawn(move || {
-            for mut stream in listener.incoming().map(Result::unwrap) {
-                let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-                let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-                seen.send(request.into_iter().next().unwrap_or_default()).unwrap();
-                write!(stream, "HTTP/1.1 {head}\r\ncontent-length: 0\r\nconnection: close\r\n\r\n").unwrap();
-            }
-        });
-        Self { address, request_lines }
-    }
-
-    /// The requests since the last time.
-    fn take_requests(&self) -> Vec<String> {
-        self.request_lines.try_iter().collect()
-    }
 }
 
 #[test]
@@ -85,8 +56,8 @@ fn no_guest_state_survives_a_call() {
 
 #[test]
 fn no_export_can_read_beyond_what_was_granted() {
-    let backend = Backend::answering("200 OK".into());
-    let cage = Cage::with(&format!("url = \"http://{}\"", backend.address));
+    let backend = HttpMock::start(None, |_| Response::Plain(200, String::new()));
+    let cage = Cage::with(&format!("url = \"http://{}\"", backend.listener.address));
     fs::write(cage.data("existing"), "private").unwrap();
 
     let tools = cage.client.tools();
@@ -106,14 +77,15 @@ fn no_export_can_read_beyond_what_was_granted() {
     cage.run("tries_imports_in_each_phase").is("executed");
     assert_eq!(cage.take_files(), ["existing", "first", "second"]);
     assert_eq!(cage.read("gets_path", json!({"path": "/allowed/thing"})), json!({"ok": "200"}));
-    assert_eq!(backend.take_requests(), ["GET /allowed/thing HTTP/1.1"]);
+    assert_eq!(backend.take_lines(), ["GET /allowed/thing"]);
 }
 
 #[test]
 fn a_request_cannot_leave_its_route_or_its_target() {
-    let other = Backend::answering("200 OK".into());
-    let target = Backend::answering(format!("307 Temporary Redirect\r\nlocation: http://{}/allowed/x", other.address));
-    let cage = Cage::with(&format!("url = \"http://{}\"", target.address));
+    let other = HttpMock::start(None, |_| Response::Plain(200, String::new()));
+    let redirect = format!("HTTP/1.1 307 Moved\r\nlocation: {}/allowed/x\r\ncontent-length: 0\r\n\r\n", other.url);
+    let target = HttpMock::start(None, move |_| Response::Raw(redirect.clone()));
+    let cage = Cage::with(&format!("url = \"http://{}\"", target.listener.address));
 
     for path in [
         "/allowed/../admin",
@@ -121,15 +93,15 @@ fn a_request_cannot_leave_its_route_or_its_target() {
         "/allowed/.%2E/admin",
         "/allowed//admin",
         "/allowedx",
-        &format!("//{}/allowed/x", other.address),
-        &format!("@{}/allowed/x", other.address),
-        &format!("http://{}/allowed/x", other.address),
+        &format!("//{}/allowed/x", other.listener.address),
+        &format!("@{}/allowed/x", other.listener.address),
+        &format!("http://{}/allowed/x", other.listener.address),
     ] {
         assert_failed(&cage.read("gets_path", json!({"path": path})));
     }
     assert_eq!(cage.read("gets_path", json!({"path": "/allowed/x"})), json!({"ok": "307"}));
-    assert_eq!(target.take_requests(), ["GET /allowed/x HTTP/1.1"]);
-    assert_eq!(other.take_requests(), [""; 0]);
+    assert_eq!(target.take_lines(), ["GET /allowed/x"]);
+    assert_eq!(other.take_lines(), [""; 0]);
 }
 
 #[test]

@@ -22,6 +22,7 @@ impl Home {
     pub fn new() -> Self {
         let home = Self::initialized();
         home.set_read_only(false);
+        home.share_cache();
         home
     }
 
@@ -36,6 +37,13 @@ impl Home {
     /// A directory in which `pawl init` has not run.
     pub fn empty() -> Self {
         Self { dir: TempDir::with_prefix("pawl-test-").unwrap(), admin: String::new() }
+    }
+
+    /// Shares one compile cache among the tests that are not about it.
+    fn share_cache(&self) {
+        let shared = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache");
+        fs::create_dir_all(&shared).unwrap();
+        std::os::unix::fs::symlink(shared, self.join("cache")).unwrap();
     }
 
     pub fn path(&self) -> &Path {
@@ -76,6 +84,16 @@ impl Home {
     pub fn add_plugin(&self, instance: &str, component: &Path, keys: &str) {
         let digest = sha256(&fs::read(component).unwrap());
         self.append_config(&format!("[plugins.{instance}]\nsource = {component:?}\nsha256 = {digest:?}\n{keys}"));
+    }
+
+    /// Makes a bundled plugin, aimed at `url`, the only instance. `credentials` are the read one and then any write one.
+    pub fn aim(&self, instance: &str, plugin: &str, url: &str, credentials: &[&str], keys: &str) {
+        let mut table = format!("[plugins.{instance}]\nsource = \"bundled:{plugin}\"\nurl = {url:?}\n");
+        for (key, secret) in ["credential", "write_credential"].iter().zip(credentials) {
+            fs::write(self.join(key), format!("{secret}\n")).unwrap();
+            table += &format!("{key} = {{ file = {key:?} }}\n");
+        }
+        self.write_config(&(table + keys));
     }
 
     /// `pawl ARGS` in this home with no token, not yet started.
@@ -147,6 +165,6 @@ pub fn fixture(name: &str) -> PathBuf {
 }
 
 /// A digest as the configuration spells it.
-fn sha256(bytes: &[u8]) -> String {
+pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }

@@ -13,6 +13,7 @@
 mod client;
 mod door;
 mod home;
+pub mod mock;
 mod run;
 mod secrets;
 mod statuses;

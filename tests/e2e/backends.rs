@@ -1,0 +1,7 @@
+//! The plugins for real systems, and the host's side of reaching one.
+
+mod connections;
+mod kubernetes;
+mod opnsense;
+mod truenas;
+mod vault;

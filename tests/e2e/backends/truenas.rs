@@ -1,0 +1,1 @@
+//! The truenas plugin.
