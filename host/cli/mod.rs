@@ -4,6 +4,7 @@ mod audit;
 mod call;
 mod decide;
 mod demo;
+mod doctor;
 mod init;
 mod logging;
 mod people;
@@ -58,6 +59,8 @@ enum Command {
     /// Read and verify the audit log
     #[command(subcommand)]
     Audit(audit::Audit),
+    /// Check the configuration, the store, and each target and credential
+    Doctor,
 }
 
 /// Runs the command that this process was given.
@@ -87,6 +90,7 @@ impl Command {
             Self::Deny(decide) => decide.run(shell, Verdict::Deny).await,
             Self::ReadOnly { switch } => people::read_only(shell, switch).await,
             Self::User(user) => user.run(shell).await,
+            Self::Doctor => doctor::run(shell).await,
             Self::Audit(audit) => audit.run(shell).await,
         }
     }

@@ -15,6 +15,7 @@ mod built_ins;
 mod calling;
 mod confirming;
 mod deciding;
+mod doctor;
 mod executing;
 mod planning;
 mod report;

@@ -62,8 +62,13 @@ impl Policy {
     /// What a plan needs, or what forbids it.
     pub fn require(&self, proposal: &Proposal) -> Result<Requirement, String> {
         self.admit(&proposal.tool)?;
+        Ok(Requirement { reason: proposal.preview.is_grave(), ..self.baseline() })
+    }
+
+    /// What a plan needs when nothing says otherwise.
+    pub fn baseline(&self) -> Requirement {
         let Lifetimes { plan, approval, redeem, .. } = self.lifetimes;
-        Ok(Requirement { approvals: 1, reason: proposal.preview.is_grave(), plan, approval, redeem })
+        Requirement { approvals: 1, reason: false, plan, approval, redeem }
     }
 }
 

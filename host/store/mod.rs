@@ -193,6 +193,11 @@ impl<'a> Tx<'a> {
         self.execute(sql, cells![name, value]).map(drop)
     }
 
+    /// Writes something that means nothing.
+    pub fn prove_writable(&self) -> Result<()> {
+        self.set_meta("examined", &self.now.to_string())
+    }
+
     pub fn set_read_only(&self, on: bool, actor: &str) -> Result<()> {
         self.set_meta("read_only", &on.to_string())?;
         self.record(&Record::new("mode", actor, json!({ "read_only": on }))).map(drop)

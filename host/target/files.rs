@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, FileType, MetadataExt, OpenOptions, OpenOptionsExt};
+use rustix::fs::Access;
 
 use super::Miss;
 use crate::clock::Timestamp;
@@ -50,6 +51,15 @@ impl Dirs {
     /// Each directory's name and path.
     pub fn places(&self) -> Vec<(&str, String)> {
         self.0.iter().map(|(name, root)| (name.as_str(), root.path.display().to_string())).collect()
+    }
+
+    pub fn examine(&self) -> Vec<(String, Result<String, Fault>)> {
+        let examine = |path: &Path| match rustix::fs::access(path, Access::READ_OK | Access::WRITE_OK | Access::EXEC_OK)
+        {
+            Ok(()) => Ok(format!("{} is writable", path.display())),
+            Err(error) => Err(Fault::Denied(format!("{} is not writable: {error}", path.display()))),
+        };
+        self.0.iter().map(|(name, root)| (format!("dirs.{name}"), examine(&root.path))).collect()
     }
 
     pub fn check(&self, file: &FilePath) -> Result<(), Fault> {

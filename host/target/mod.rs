@@ -75,6 +75,15 @@ impl Target {
         self.remote.as_ref().ok_or_else(missing)
     }
 
+    /// Tries each directory and each credential, and says how it went.
+    pub async fn examine(&self) -> Vec<(String, Result<String, Fault>)> {
+        let mut findings = self.dirs.examine();
+        if let Some(remote) = &self.remote {
+            findings.extend(remote.examine().await);
+        }
+        findings
+    }
+
     /// Whether an effect is one that could be sent.
     pub fn check(&self, effect: &Effect, secrets: &Secrets) -> Result<(), Fault> {
         effect.payload().map(|payload| secrets.splice(payload)).transpose()?;

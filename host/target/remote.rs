@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use reqwest::header::HeaderMap;
 use rustls::{ClientConfig, RootCertStore};
 use serde_json::{Map, Value};
-use tokio::net::UdpSocket;
+use tokio::net::{TcpStream, UdpSocket};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 use url::Url;
@@ -108,6 +108,36 @@ impl Remote {
             endpoints.local.extend(route.await.map(|local| local.ip().to_string()));
         }
         Ok(endpoints)
+    }
+
+    pub async fn examine(&self) -> Vec<(String, Result<String, Fault>)> {
+        let mut findings = vec![("credential".into(), self.probe(Access::Read).await)];
+        if self.credentials.are_separate() {
+            findings.push(("write_credential".into(), self.probe(Access::Write).await));
+        }
+        findings
+    }
+
+    async fn probe(&self, access: Access) -> Result<String, Fault> {
+        let url = &self.url;
+        if url.scheme().starts_with("ws") {
+            let logs_in = self.socket(access).await.and(self.credentials.parts(access))?.is_some();
+            return Ok(format!("{url} {}", if logs_in { "accepts it" } else { "answers, and none is set" }));
+        }
+        let Some(request) = self.routes.probe() else {
+            let connected = timeout(http::CONNECT_TIMEOUT, TcpStream::connect(address(url))).await;
+            connected.unwrap_or_else(|late| Err(late.into())).map_err(|error| http::unreachable(&error))?;
+            return Ok(format!("{url} is up; not tried, since the plugin has no GET route without a wildcard"));
+        };
+        let status =
+            patiently(2 * http::CONNECT_TIMEOUT, self.http(&request, None, access, &Secrets::default())).await?.status;
+        let answer = format!("{url} answers {status} to GET {}", request.path);
+        match status {
+            200..=299 => Ok(answer),
+            401 => Err(Fault::Denied(format!("unauthorized: {answer}; the credential is missing or wrong"))),
+            403 => Err(Fault::Denied(format!("unauthorized: {answer}; the credential is wrong, or may not read that"))),
+            _ => Err(Fault::Unavailable(format!("{answer}; check the `url`, the settings and the backend's health"))),
+        }
     }
 
     pub fn check_http(&self, request: &HttpRequest) -> Result<(), Fault> {

@@ -62,6 +62,15 @@ impl Routes {
         Err(denial(&format!("{method} {path}"), &line))
     }
 
+    /// The first GET that has no wildcard, with which to try a credential.
+    pub fn probe(&self) -> Option<HttpRequest> {
+        let literal =
+            |segment: &Segment| if let Segment::Literal(name) = segment { Some(format!("/{name}")) } else { None };
+        let mut gets = self.http.iter().filter(|(method, _)| *method == Method::Get);
+        let path = gets.find_map(|(_, pattern)| pattern.iter().map(literal).collect())?;
+        Some(HttpRequest { method: Method::Get, path, query: Vec::new(), headers: Vec::new(), body: None })
+    }
+
     pub fn allow_rpc(&self, method: &str) -> Result<(), Fault> {
         if self.rpc.iter().any(|allowed| allowed == method) {
             return Ok(());

@@ -18,6 +18,7 @@ mod components;
 mod config;
 mod consent;
 mod deadlines;
+mod doctor;
 mod interleavings;
 mod mcp;
 mod processes;

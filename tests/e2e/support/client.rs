@@ -270,6 +270,10 @@ impl Client {
         self.await_exit()
     }
 
+    pub fn pid(&self) -> u32 {
+        self.server.lock().id()
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.server.lock()), signal).unwrap();
     }

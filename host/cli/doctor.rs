@@ -1,0 +1,28 @@
+//! `pawl doctor`.
+
+use serde_json::json;
+
+use super::shell::Shell;
+use crate::error::Result;
+use crate::gate::{Gate, Options};
+use crate::text::inert;
+
+pub async fn run(shell: &Shell) -> Result<()> {
+    let gate = Gate::open(&shell.home()?, Options::default()).await?;
+    let checks = gate.examine().await;
+    let width = checks.iter().map(|check| check.subject.len()).max().unwrap_or(0);
+    let lines = checks.iter().map(|check| {
+        format!(
+            "{:<4}  {:<width$}  {}",
+            if check.ok { "ok" } else { "FAIL" },
+            inert(&check.subject),
+            inert(&check.detail)
+        )
+    });
+    let ok = checks.iter().all(|check| check.ok);
+    shell.report(json!({ "ok": ok, "checks": checks }), lines.collect::<Vec<_>>().join("\n"));
+    if !ok {
+        shell.fail();
+    }
+    gate.close().await
+}

@@ -1,0 +1,83 @@
+//! Looking for what would stop a write, before anyone needs one. It sends no effect.
+
+use std::os::unix::fs::PermissionsExt;
+
+use futures_util::future::join_all;
+use serde::Serialize;
+
+use super::planning::shortfall;
+use super::{Gate, Setup};
+use crate::catalog::Instance;
+use crate::error::{Error, Result};
+use crate::policy::Principal;
+use crate::text::count;
+
+/// One thing that was looked at.
+#[derive(Serialize)]
+pub struct Check {
+    pub subject: String,
+    pub ok: bool,
+    pub detail: String,
+}
+
+impl Check {
+    pub fn new(subject: impl Into<String>, finding: Result<String, impl ToString>) -> Self {
+        Self { subject: subject.into(), ok: finding.is_ok(), detail: finding.unwrap_or_else(|why| why.to_string()) }
+    }
+}
+
+impl Gate {
+    pub(crate) async fn examine(&self) -> Vec<Check> {
+        let setup = self.setup();
+        let mut checks = vec![
+            Check::new("configuration", examine_home(&setup)),
+            Check::new("store", self.examine_store(&setup).await.map_err(|error| error.in_full())),
+            Check::new("approvers", self.examine_approvers(&setup).await),
+        ];
+        checks.extend(setup.catalog.refused.iter().map(|(name, why)| Check::new(format!("plugin {name}"), Err(why))));
+        let instances = setup.catalog.instances.values().map(|instance| examine_instance(instance));
+        checks.extend(join_all(instances).await.into_iter().flatten());
+        checks
+    }
+
+    async fn examine_store(&self, setup: &Setup) -> Result<String> {
+        let records = self.store.write(|tx| tx.prove_writable().and_then(|()| tx.head())).await?.seq;
+        let mode = if self.is_read_only(setup).await? { "on" } else { "off" };
+        Ok(format!("writable, at audit record {records}; read-only mode is {mode}"))
+    }
+
+    async fn examine_approvers(&self, setup: &Setup) -> Result<String> {
+        let requirement = setup.config.policy.baseline();
+        let found = self.store.read(move |view| match shortfall(view, &requirement, Principal::local().name())? {
+            Some(shortfall) => Err(Error::new(shortfall)),
+            None => Ok(format!("{} can decide", count(view.approvers()?.len(), "user"))),
+        });
+        found.await
+    }
+}
+
+fn examine_home(Setup { config, .. }: &Setup) -> Result<String, String> {
+    for path in [config.home.clone(), config.home.join(crate::config::FILE)] {
+        if path.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o002 != 0) {
+            return Err(format!("anyone can write {}, and so go round Pawl; run `chmod o-w` on it", path.display()));
+        }
+    }
+    Ok(format!("{} in {}", count(config.plugins.len(), "plugin"), config.home.display()))
+}
+
+async fn examine_instance(Instance { name, manifest, sandbox, .. }: &Instance) -> Vec<Check> {
+    let loaded = async {
+        sandbox.seat().await?;
+        // A plugin that reads from the network cannot do without a target.
+        manifest.reads.first().map(|_| sandbox.target.remote()).transpose()?;
+        Ok::<_, crate::error::Fault>(format!(
+            "{}, sha256 {}",
+            count(manifest.tools.len(), "tool"),
+            sandbox.component.digest
+        ))
+    };
+    let mut checks = vec![Check::new(format!("plugin {name}"), loaded.await)];
+    let findings = sandbox.target.examine().await.into_iter();
+    checks.extend(findings.map(|(what, finding)| Check::new(format!("{name}: {what}"), finding)));
+    checks
+}
