@@ -1,21 +1,20 @@
-//! The smallest plugin, so that benchmarks measure the host.
+//! Secrets in a KV v2 engine of Vault or OpenBao.
+//!
+//! Every tool works from metadata. No route reaches `data/` or `subkeys/`.
 
-use pawl_sdk::prelude::*;
+mod engine;
+mod path;
+mod reads;
+mod remove;
+mod secret;
+mod soft_delete;
 
-/// Returns its argument.
-#[derive(Serialize, Deserialize, JsonSchema)]
-struct Echo {
-    /// Any text.
-    name: String,
+use pawl_sdk::{Auth, Route};
+
+pawl_sdk::export! {
+    reads: [reads::List, reads::Metadata],
+    writes: [remove::Remove, soft_delete::SoftDelete, soft_delete::Undelete],
+    auth: Auth::Header("X-Vault-Token"),
+    routes: [Route::get("/v1/sys/internal/ui/mounts/{mount}"), Route::get("/v1/{mount}/metadata/**")],
+    settings: engine::Settings,
 }
-
-impl ReadTool for Echo {
-    const NAME: &str = "echo";
-    type Output = Self;
-
-    fn query(self) -> Result<Self> {
-        Ok(self)
-    }
-}
-
-export! { reads: [Echo] }
