@@ -96,7 +96,7 @@ impl Engine {
 
     pub fn secret(&self, path: &Path) -> Result<Option<Secret>> {
         let response = http::get(self.endpoint("metadata", path)).send()?;
-        data::<Secret>(&response)?.map(|secret| secret.as_of(now(&response)?).ok_or_else(nonsense)).transpose()
+        data::<Secret>(&response)?.map(|secret| secret.judged_at(now(&response)?).ok_or_else(nonsense)).transpose()
     }
 
     pub fn no_secret(&self, path: &Path) -> String {
