@@ -18,7 +18,10 @@ impl TryFrom<toml::Value> for SecretSource {
     fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
         let only = |key| value.as_table().filter(|table| table.len() == 1)?.get(key)?.as_str();
         match (only("env"), only("file")) {
-            (Some(name), _) => Ok(Self::Env(name.into())),
+            (Some(name), _) if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') => {
+                Ok(Self::Env(name.into()))
+            }
+            (Some(_), _) => Err("`env` takes the name of a variable, not its value"),
             (_, Some(path)) => Ok(Self::File(path.into())),
             _ => Err("say where the secret is kept: `{ env = \"NAME\" }` or `{ file = \"PATH\" }`"),
         }

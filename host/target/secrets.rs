@@ -54,10 +54,9 @@ impl Redactor {
             self.0.extend([
                 secret.to_owned(),
                 crate::json::to_text(&secret).trim_matches('"').to_owned(),
-                STANDARD_NO_PAD.encode(secret),
-                URL_SAFE_NO_PAD.encode(secret),
                 url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
             ]);
+            self.0.extend([STANDARD_NO_PAD, URL_SAFE_NO_PAD].iter().flat_map(|engine| in_base64(secret, engine)));
         }
         self.0.retain(|spelling| !spelling.is_empty());
         // Longest first, so that a secret inside another does not leave the rest of that one showing.
@@ -105,6 +104,13 @@ impl Redactor {
     }
 }
 
+/// How a secret looks in base64: by itself, and at each of the three offsets that it can have in a longer text.
+fn in_base64(secret: &str, engine: &impl Engine) -> impl Iterator<Item = String> {
+    let inside = (0..3).filter_map(|offset| secret.as_bytes().get(offset..)).map(|rest| &rest[..rest.len() / 3 * 3]);
+    // A shorter piece would turn up by chance.
+    [secret.as_bytes()].into_iter().chain(inside.filter(|piece| piece.len() >= 6)).map(|piece| engine.encode(piece))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -119,6 +125,13 @@ mod tests {
         assert_eq!(redacted(r#"{"a":"is p\/ss\"w\u00f6rd!"}"#), r#"{"a":"is [redacted]!"}"#);
         assert_eq!(redacted("[123456,1234]"), r#"["[redacted]",1234]"#);
         assert_eq!(redacted("<p>p%2Fss%22w%C3%B6rd MTIzNDU2</p>"), "<p>[redacted] [redacted]</p>");
+    }
+
+    #[test]
+    fn base64_hides_no_secret_at_any_offset() {
+        for before in ["", "a", "ab", "Bearer "] {
+            assert!(redacted(&STANDARD_NO_PAD.encode(format!("{before}p/ss\"wörd!"))).contains(REDACTED), "{before}");
+        }
     }
 
     #[test]
