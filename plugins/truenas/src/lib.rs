@@ -1,21 +1,41 @@
-//! The smallest plugin, so that benchmarks measure the host.
+//! Snapshots, datasets, pools and services of TrueNAS 25.04, 25.10 and 26, over JSON-RPC.
+
+mod api;
+mod confirm;
+mod dataset;
+mod names;
+mod pool;
+mod release;
+mod service;
+mod snapshot;
+mod snapshot_writes;
+mod system;
+mod values;
 
 use pawl_sdk::prelude::*;
 
-/// Returns its argument.
-#[derive(Serialize, Deserialize, JsonSchema)]
-struct Echo {
-    /// Any text.
-    name: String,
+fn logins() -> Vec<Login> {
+    let user = json!([{"mechanism": "API_KEY_PLAIN", "username": Secret::USERNAME, "api_key": Secret::PASSWORD}]);
+    vec![
+        Login::new("auth.login_ex", user).success("/response_type", "SUCCESS"),
+        Login::new("auth.login_with_api_key", json!([Secret::CREDENTIAL])),
+    ]
 }
 
-impl ReadTool for Echo {
-    const NAME: &str = "echo";
-    type Output = Self;
-
-    fn query(self) -> Result<Self> {
-        Ok(self)
-    }
+export! {
+    reads: [system::System, pool::Pools, dataset::Datasets, snapshot::Snapshots, service::Services, system::Alerts],
+    writes: [snapshot_writes::Delete, snapshot_writes::Create, dataset::Create, pool::Scrub, service::Restart],
+    auth: Auth::RpcLogin(logins()),
+    routes: [
+        "alert.list",
+        "core.get_jobs",
+        "pool.dataset.query",
+        "pool.query",
+        "pool.snapshot.query",
+        "service.query",
+        "system.info",
+        "system.version_short",
+        "zfs.snapshot.query",
+    ]
+    .map(Route::rpc),
 }
-
-export! { reads: [Echo] }
