@@ -36,11 +36,7 @@ impl Rig {
         let nas = TrueNas::start(version, None);
         nas.state().add_snapshot(MONDAY);
         let home = nas.home(credentials, keys);
-        Self {
-            client: home.client(),
-            home,
-            nas,
-        }
+        Self { client: home.client(), home, nas }
     }
 
     #[track_caller]
@@ -65,14 +61,8 @@ impl Rig {
         let [Call { method, params, .. }] = &self.nas.writes()[earlier..] else {
             panic!("{:?} for {:#}", self.nas.writes(), *answer)
         };
-        let [effect] = &plan.preview["effects"].as_array().unwrap()[..] else {
-            panic!("{:#}", plan.preview)
-        };
-        assert_eq!(
-            (&effect["method"], &effect["params"]),
-            (&json!(method), params),
-            "{effect}"
-        );
+        let [effect] = &plan.preview["effects"].as_array().unwrap()[..] else { panic!("{:#}", plan.preview) };
+        assert_eq!((&effect["method"], &effect["params"]), (&json!(method), params), "{effect}");
         answer
     }
 

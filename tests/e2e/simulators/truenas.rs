@@ -75,25 +75,11 @@ pub struct TrueNas {
 impl TrueNas {
     /// A system with the pool `tank`, the dataset `tank/data`, and a few services and alerts.
     pub fn start(version: Version, tls: Option<&Certificate>) -> Self {
-        let (nas, wire) = (
-            Arc::new(Mutex::new(Nas::new(version))),
-            Arc::<Mutex<Wire>>::default(),
-        );
+        let (nas, wire) = (Arc::new(Mutex::new(Nas::new(version))), Arc::<Mutex<Wire>>::default());
         let shared = (Arc::clone(&nas), Arc::clone(&wire));
-        let listener = Listener::start(tls, move |stream| {
-            _ = session::serve(stream, &shared.0, &shared.1)
-        });
-        let url = format!(
-            "{}://{}/api/current",
-            if tls.is_some() { "wss" } else { "ws" },
-            listener.address
-        );
-        Self {
-            url,
-            listener,
-            nas,
-            wire,
-        }
+        let listener = Listener::start(tls, move |stream| _ = session::serve(stream, &shared.0, &shared.1));
+        let url = format!("{}://{}/api/current", if tls.is_some() { "wss" } else { "ws" }, listener.address);
+        Self { url, listener, nas, wire }
     }
 
     /// A writable home aimed at it, with these credentials and further keys.
@@ -116,13 +102,7 @@ impl TrueNas {
 
     /// Every call so far whose method holds `part`.
     pub fn calls(&self, part: &str) -> Vec<Call> {
-        self.wire
-            .lock()
-            .calls
-            .iter()
-            .filter(|call| call.method.contains(part))
-            .cloned()
-            .collect()
+        self.wire.lock().calls.iter().filter(|call| call.method.contains(part)).cloned().collect()
     }
 
     /// Every call so far that is not known to be a read, allowed or not.

@@ -26,20 +26,9 @@ fn key(credential: &str) -> &str {
 #[test]
 fn one_login_serves_many_calls_at_once() {
     let rig = Rig::with(Version::V25_10, &[ADMIN], "");
-    let ask = |number| {
-        rig.client.send_call(
-            POOLS,
-            json!({"pool": if number % 2 == 0 { "tank" } else { "none" }}),
-        )
-    };
+    let ask = |number| rig.client.send_call(POOLS, json!({"pool": if number % 2 == 0 { "tank" } else { "none" }}));
     for (number, id) in Vec::from_iter((0..40).map(ask)).into_iter().enumerate() {
-        assert_eq!(
-            rig.client.answer(id).is("ok")["output"]["items"]
-                .as_array()
-                .unwrap()
-                .len(),
-            1 - number % 2
-        );
+        assert_eq!(rig.client.answer(id).is("ok")["output"]["items"].as_array().unwrap().len(), 1 - number % 2);
     }
     rig.run(DELETE, monday()).is("executed");
     assert_eq!((rig.nas.logins(), rig.nas.listener.connections()), (1, 1));
@@ -51,10 +40,7 @@ fn one_login_serves_many_calls_at_once() {
 fn a_bare_key_logs_in_the_older_way() {
     let rig = Rig::with(Version::V25_04, &[key(READER)], "");
     read(&rig.client).is("ok");
-    assert_eq!(
-        rig.nas.calls("auth.login_with_api_key")[0].params,
-        json!([key(READER)])
-    );
+    assert_eq!(rig.nas.calls("auth.login_with_api_key")[0].params, json!([key(READER)]));
     assert_eq!(rig.nas.logins(), 1);
 }
 
@@ -71,9 +57,7 @@ fn a_dropped_connection_is_opened_again_and_a_read_is_tried_twice() {
     assert_eq!((rig.nas.logins(), rig.nas.calls(QUERY).len()), (3, 4));
 
     (0..3).for_each(|_| rig.nas.spoil(QUERY, Fault::DropBefore));
-    read(&rig.client)
-        .is("failed")
-        .says("dropped the connection");
+    read(&rig.client).is("failed").says("dropped the connection");
     assert_eq!(rig.nas.calls(QUERY).len(), 6);
 }
 
@@ -107,21 +91,13 @@ fn an_effect_is_not_spent_on_a_connection_that_has_closed() {
 
 #[test]
 fn a_bad_key_is_not_tried_in_a_storm() {
-    for credential in [
-        "reader:9-WrongKey",
-        "9-WrongKey",
-        &format!("writer:{}", key(READER)),
-    ] {
+    for credential in ["reader:9-WrongKey", "9-WrongKey", &format!("writer:{}", key(READER))] {
         let rig = Rig::with(Version::V25_10, &[credential], "");
         for id in Vec::from_iter((0..25).map(|_| rig.client.send_call(POOLS, json!({})))) {
             rig.client.answer(id).is("failed").says("unauthorized");
         }
         // A stalled machine may see the pause between logins run out.
-        assert!(
-            (1..=2).contains(&rig.nas.logins()),
-            "{} logins",
-            rig.nas.logins()
-        );
+        assert!((1..=2).contains(&rig.nas.logins()), "{} logins", rig.nas.logins());
         assert!(rig.nas.calls(QUERY).is_empty());
     }
 }
@@ -130,16 +106,9 @@ fn a_bad_key_is_not_tried_in_a_storm() {
 fn a_bad_write_key_sends_nothing_and_doctor_names_it() {
     let rig = Rig::with(Version::V26, &[READER, "writer:9-WrongKey"], "");
     let plan = rig.approved(DELETE, monday());
-    rig.client
-        .redeem(&plan)
-        .is("failed")
-        .changed(false)
-        .says("unauthorized");
+    rig.client.redeem(&plan).is("failed").changed(false).says("unauthorized");
     assert!(rig.nas.writes().is_empty());
-    assert_mentions(
-        &rig.home.pawl(&["doctor"]).refused().text(),
-        &["accepts it", "write_credential", "AUTH_ERR"],
-    );
+    assert_mentions(&rig.home.pawl(&["doctor"]).refused().text(), &["accepts it", "write_credential", "AUTH_ERR"]);
 }
 
 #[test]
@@ -147,11 +116,7 @@ fn only_a_trusted_certificate_gets_the_key() {
     let certificate = Certificate::new();
     let nas = TrueNas::start(Version::V26, Some(&certificate));
     let read_trusting = |trusted: &Certificate| {
-        [
-            "ca_file = 'ca.pem'".into(),
-            format!("fingerprint = {:?}", trusted.fingerprint),
-        ]
-        .map(|trust| {
+        ["ca_file = 'ca.pem'".into(), format!("fingerprint = {:?}", trusted.fingerprint)].map(|trust| {
             let home = nas.home(&[READER], &trust);
             fs::write(home.join("ca.pem"), &trusted.pem).unwrap();
             read(&home.client())
@@ -171,59 +136,37 @@ fn only_a_trusted_certificate_gets_the_key() {
 fn a_key_that_the_backend_echoes_reaches_no_result_log_or_record() {
     let rig = Rig::new(Version::V25_10);
     let echo = format!("saw {READER}, {} and {}", key(READER), key(WRITER));
-    rig.nas.spoil(
-        "auth.login_ex",
-        Fault::Result(json!({"response_type": echo})),
-    );
+    rig.nas.spoil("auth.login_ex", Fault::Result(json!({"response_type": echo})));
     let doctor = rig.home.pawl(&["doctor"]).refused().text();
     assert_mentions(&doctor, &["[redacted]"]);
 
     rig.nas.state().alerts[1]["formatted"] = echo.as_str().into();
-    assert_mentions(
-        &rig.call("truenas_alerts", json!({})).is("ok").to_string(),
-        &["[redacted]"],
-    );
+    assert_mentions(&rig.call("truenas_alerts", json!({})).is("ok").to_string(), &["[redacted]"]);
     rig.nas.spoil(QUERY, Fault::Error(echo.clone()));
     read(&rig.client).is("failed").says("[redacted]");
     rig.nas.spoil("snapshot.delete", Fault::Error(echo));
     rig.run(DELETE, monday()).is("failed").says("[redacted]");
 
     rig.client.close();
-    let seen = [
-        doctor,
-        rig.client.stdout(),
-        rig.client.stderr(),
-        json!(rig.home.audit()).to_string(),
-    ]
-    .concat();
-    assert!(
-        !seen.contains(key(READER)) && !seen.contains(key(WRITER)),
-        "{seen}"
-    );
+    let seen = [doctor, rig.client.stdout(), rig.client.stderr(), json!(rig.home.audit()).to_string()].concat();
+    assert!(!seen.contains(key(READER)) && !seen.contains(key(WRITER)), "{seen}");
 }
 
 #[test]
 fn a_dataset_may_be_named_after_the_keys_user() {
     let rig = Rig::new(Version::V26);
     rig.nas.state().add_snapshot("tank/reader@writer");
-    rig.run(DELETE, json!({"id": "tank/reader@writer"}))
-        .is("executed");
+    rig.run(DELETE, json!({"id": "tank/reader@writer"})).is("executed");
     assert!(!rig.has("tank/reader@writer"));
 }
 
 #[test]
 fn notifications_are_skipped_and_other_text_is_nonsense() {
     let rig = Rig::new(Version::V25_10);
-    let others = [
-        json!({"method": "collection_update", "params": {}}),
-        json!({"id": 999, "result": []}),
-    ];
+    let others = [json!({"method": "collection_update", "params": {}}), json!({"id": 999, "result": []})];
     for message in others {
         rig.nas.spoil(QUERY, Fault::Interject(message.to_string()));
-        assert_eq!(
-            read(&rig.client).is("ok")["output"]["items"][0]["name"],
-            "tank"
-        );
+        assert_eq!(read(&rig.client).is("ok")["output"]["items"][0]["name"], "tank");
     }
     assert_eq!(rig.nas.logins(), 1);
     (0..2).for_each(|_| rig.nas.spoil(QUERY, Fault::Interject("<html>".into())));

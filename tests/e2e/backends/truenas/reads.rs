@@ -9,76 +9,32 @@ use crate::simulators::truenas::{Fault, Version};
 #[track_caller]
 fn listed(rig: &Rig, tool: &str, arguments: Value, field: &str) -> (Value, Value) {
     let page = &rig.call(&format!("truenas_{tool}"), arguments).is("ok")["output"];
-    (
-        page["items"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|item| item[field].clone())
-            .collect(),
-        page["next"].clone(),
-    )
+    (page["items"].as_array().unwrap().iter().map(|item| item[field].clone()).collect(), page["next"].clone())
 }
 
 #[test]
 fn every_list_works_and_filters_on_every_version() {
     for version in Version::ALL {
         let rig = Rig::new(version);
-        rig.nas
-            .state()
-            .add_snapshot("tank@root")
-            .holds
-            .push("replication");
+        rig.nas.state().add_snapshot("tank@root").holds.push("replication");
         rig.nas.state().add_dataset("tank/copy").origin = Some(MONDAY.into());
         rig.nas.state().start_scan("SCRUB");
         let system = &rig.call("truenas_system", json!({})).is("ok")["output"];
-        assert_eq!(
-            (&system["version"], &system["memory_bytes"]),
-            (&json!(version.number()), &json!(32_u64 << 30))
-        );
+        assert_eq!((&system["version"], &system["memory_bytes"]), (&json!(version.number()), &json!(32_u64 << 30)));
         let cases = [
             ("pools", json!({}), "free_bytes", json!([3_u64 << 40])),
             ("pools", json!({"pool": "none"}), "name", json!([])),
             ("datasets", json!({}), "origin", json!([null, MONDAY, null])),
-            (
-                "datasets",
-                json!({"pool": "tank", "prefix": "tank/d"}),
-                "name",
-                json!(["tank/data"]),
-            ),
+            ("datasets", json!({"pool": "tank", "prefix": "tank/d"}), "name", json!(["tank/data"])),
             ("snapshots", json!({}), "holds", json!([0, 1])),
-            (
-                "snapshots",
-                json!({"dataset": "tank"}),
-                "id",
-                json!(["tank@root"]),
-            ),
-            (
-                "snapshots",
-                json!({"prefix": "mon"}),
-                "created",
-                json!(["2025-10-09T08:53:23Z"]),
-            ),
-            (
-                "services",
-                json!({"state": "RUNNING"}),
-                "service",
-                json!(["cifs", "nfs", "ssh"]),
-            ),
+            ("snapshots", json!({"dataset": "tank"}), "id", json!(["tank@root"])),
+            ("snapshots", json!({"prefix": "mon"}), "created", json!(["2025-10-09T08:53:23Z"])),
+            ("services", json!({"state": "RUNNING"}), "service", json!(["cifs", "nfs", "ssh"])),
             ("alerts", json!({}), "level", json!(["CRITICAL", "INFO"])),
-            (
-                "alerts",
-                json!({"level": "WARNING", "include_dismissed": true}),
-                "id",
-                json!(["b", "c"]),
-            ),
+            ("alerts", json!({"level": "WARNING", "include_dismissed": true}), "id", json!(["b", "c"])),
         ];
         for (tool, arguments, field, expected) in cases {
-            assert_eq!(
-                listed(&rig, tool, arguments, field),
-                (expected, Value::Null),
-                "{tool} on {version:?}"
-            );
+            assert_eq!(listed(&rig, tool, arguments, field), (expected, Value::Null), "{tool} on {version:?}");
         }
         assert!(rig.nas.writes().is_empty());
     }
@@ -88,9 +44,7 @@ fn every_list_works_and_filters_on_every_version() {
 fn the_backend_cuts_the_pages_and_they_cover_the_list_once() {
     let rig = Rig::new(Version::V26);
     for number in 0..119 {
-        rig.nas
-            .state()
-            .add_snapshot(&format!("tank/data@auto-{number}"));
+        rig.nas.state().add_snapshot(&format!("tank/data@auto-{number}"));
     }
     let (mut ids, mut after) = (Vec::new(), Value::Null);
     for size in [50, 50, 20] {
@@ -100,16 +54,8 @@ fn the_backend_cuts_the_pages_and_they_cover_the_list_once() {
         after = next;
     }
     assert!(after.is_null());
-    assert_eq!(
-        ids,
-        Vec::from_iter(rig.nas.state().snapshots.keys().cloned())
-    );
-    assert!(
-        rig.nas
-            .calls("snapshot.query")
-            .iter()
-            .all(|call| call.params[1]["limit"] == 51)
-    );
+    assert_eq!(ids, Vec::from_iter(rig.nas.state().snapshots.keys().cloned()));
+    assert!(rig.nas.calls("snapshot.query").iter().all(|call| call.params[1]["limit"] == 51));
 }
 
 #[test]
@@ -120,16 +66,8 @@ fn the_version_is_asked_once_a_call_and_only_where_it_matters() {
     rig.call(DELETE, monday()).is("planned");
     assert_eq!(rig.nas.calls("version").len(), 1);
 
-    rig.stale_after(DELETE, monday(), |nas| {
-        nas.state().version = Version::V25_10
-    });
-    assert_eq!(
-        listed(&rig, "snapshots", json!({}), "id").0,
-        json!([MONDAY])
-    );
-    rig.nas
-        .spoil("version_short", Fault::Result(json!("27.0.0")));
-    rig.call(DELETE, monday())
-        .is("failed")
-        .says("TrueNAS 27.0.0");
+    rig.stale_after(DELETE, monday(), |nas| nas.state().version = Version::V25_10);
+    assert_eq!(listed(&rig, "snapshots", json!({}), "id").0, json!([MONDAY]));
+    rig.nas.spoil("version_short", Fault::Result(json!("27.0.0")));
+    rig.call(DELETE, monday()).is("failed").says("TrueNAS 27.0.0");
 }

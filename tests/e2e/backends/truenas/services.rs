@@ -36,15 +36,9 @@ fn a_service_with_no_process_is_confirmed_only_by_a_report() {
 fn a_lockout_must_be_accepted_and_the_approver_sees_it() {
     let rig = Rig::new(Version::V25_10);
     for (name, path) in [("ssh", "SSH"), ("http", "the API")] {
-        rig.call(RESTART, service(name))
-            .is("refused")
-            .says(path)
-            .says("accept_lockout");
+        rig.call(RESTART, service(name)).is("refused").says(path).says("accept_lockout");
         let plan = rig.approved(RESTART, json!({"service": name, "accept_lockout": true}));
-        assert_mentions(
-            plan.preview["summary"].as_str().unwrap(),
-            &["accepting a lockout", path],
-        );
+        assert_mentions(plan.preview["summary"].as_str().unwrap(), &["accepting a lockout", path]);
         assert_eq!(plan.preview["risk"], "high");
         rig.send(&plan).is("executed");
     }
@@ -55,15 +49,11 @@ fn a_lockout_must_be_accepted_and_the_approver_sees_it() {
 fn an_unknown_service_or_state_is_refused() {
     let rig = Rig::new(Version::V25_04);
     for name in ["smb", "network", "middlewared"] {
-        rig.call(RESTART, json!({"service": name, "accept_lockout": true}))
-            .is("refused")
-            .says("no service");
+        rig.call(RESTART, json!({"service": name, "accept_lockout": true})).is("refused").says("no service");
     }
     rig.call(RESTART, service("SSH")).is("invalid");
     rig.nas.state().services.get_mut("cifs").unwrap()["state"] = "UNKNOWN".into();
-    rig.call(RESTART, service("cifs"))
-        .is("refused")
-        .says("cannot tell");
+    rig.call(RESTART, service("cifs")).is("refused").says("cannot tell");
     assert!(rig.nas.writes().is_empty());
 }
 
@@ -82,18 +72,12 @@ fn a_stopped_service_is_started_only_if_the_preview_said_so() {
 #[test]
 fn a_restart_that_fails_or_does_nothing_has_failed() {
     let rig = Rig::new(Version::V25_04);
-    for (result, why) in [
-        (true, "does not show"),
-        (false, "reported that the write failed"),
-    ] {
-        rig.nas
-            .spoil("service.restart", Fault::Result(result.into()));
+    for (result, why) in [(true, "does not show"), (false, "reported that the write failed")] {
+        rig.nas.spoil("service.restart", Fault::Result(result.into()));
         rig.run(RESTART, service("cifs")).is("failed").says(why);
     }
     for rig in [rig, Rig::with(Version::V26, &[ADMIN], "")] {
         rig.nas.state().broken_service = Some("cifs");
-        rig.run(RESTART, service("cifs"))
-            .is("failed")
-            .says("did not start");
+        rig.run(RESTART, service("cifs")).is("failed").says("did not start");
     }
 }

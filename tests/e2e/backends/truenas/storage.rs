@@ -21,9 +21,7 @@ fn tank() -> Value {
 fn a_dataset_is_created_under_the_parent_that_was_previewed() {
     for version in Version::ALL {
         let rig = Rig::new(version);
-        rig.stale_after(CREATE, named("tank/data/new"), |nas| {
-            _ = nas.state().add_dataset("tank/data")
-        });
+        rig.stale_after(CREATE, named("tank/data/new"), |nas| _ = nas.state().add_dataset("tank/data"));
         rig.run(CREATE, named("tank/data/new")).is("executed");
         assert!(rig.nas.state().datasets.contains_key("tank/data/new"));
         rig.call(CREATE, named("tank/data/new")).is("noop");
@@ -34,26 +32,15 @@ fn a_dataset_is_created_under_the_parent_that_was_previewed() {
 fn a_dataset_needs_a_filesystem_above_it_and_must_appear() {
     let rig = Rig::new(Version::V25_10);
     rig.nas.state().add_dataset("tank/disk").kind = "VOLUME";
-    rig.call(CREATE, named("solo"))
-        .is("invalid")
-        .says("its pool");
+    rig.call(CREATE, named("solo")).is("invalid").says("its pool");
     rig.call(CREATE, named("tank/a@b")).is("invalid");
-    rig.call(CREATE, named("tank/none/new"))
-        .is("refused")
-        .says("no dataset tank/none");
-    rig.call(CREATE, named("tank/disk"))
-        .is("refused")
-        .says("volume");
-    rig.call(CREATE, named("tank/disk/new"))
-        .is("refused")
-        .says("volume");
+    rig.call(CREATE, named("tank/none/new")).is("refused").says("no dataset tank/none");
+    rig.call(CREATE, named("tank/disk")).is("refused").says("volume");
+    rig.call(CREATE, named("tank/disk/new")).is("refused").says("volume");
     assert!(rig.nas.writes().is_empty());
 
-    rig.nas
-        .spoil("dataset.create", Fault::Result(json!({"id": "tank/new"})));
-    rig.run(CREATE, named("tank/new"))
-        .is("failed")
-        .says("does not show");
+    rig.nas.spoil("dataset.create", Fault::Result(json!({"id": "tank/new"})));
+    rig.run(CREATE, named("tank/new")).is("failed").says("does not show");
 }
 
 #[test]
@@ -84,9 +71,7 @@ fn a_paused_scrub_is_resumed() {
 fn a_scrub_needs_the_same_pool_online_and_not_resilvering() {
     let rig = Rig::new(Version::V25_10);
     rig.stale_after(SCRUB, tank(), |nas| nas.state().pool["guid"] = "42".into());
-    rig.call(SCRUB, json!({"pool": "none"}))
-        .is("refused")
-        .says("no pool none");
+    rig.call(SCRUB, json!({"pool": "none"})).is("refused").says("no pool none");
     rig.nas.state().start_scan("RESILVER");
     rig.call(SCRUB, tank()).is("refused").says("resilvering");
     rig.nas.state().pool["status"] = "OFFLINE".into();
@@ -102,11 +87,6 @@ fn an_earlier_scrub_does_not_confirm_a_new_one() {
     rig.nas.state().start_scan("SCRUB");
     rig.nas.state().pool["scan"]["state"] = "FINISHED".into();
     rig.nas.spoil("pool.scrub.scrub", Fault::Result(json!(7)));
-    rig.nas.spoil(
-        "core.get_jobs",
-        Fault::Result(json!([{"id": 7, "state": "SUCCESS", "result": null}])),
-    );
-    rig.run(SCRUB, tank())
-        .is("failed")
-        .says("does not show the scrub started");
+    rig.nas.spoil("core.get_jobs", Fault::Result(json!([{"id": 7, "state": "SUCCESS", "result": null}])));
+    rig.run(SCRUB, tank()).is("failed").says("does not show the scrub started");
 }

@@ -27,11 +27,7 @@ fn the_vendors_client_can_work_with_the_simulator() {
             .env("NODE_EXTRA_CA_CERTS", authority.path());
         let seen = Run::of(&mut node).ok().json();
 
-        let held = if version == Version::V26 {
-            "has holds"
-        } else {
-            "dataset is busy"
-        };
+        let held = if version == Version::V26 { "has holds" } else { "dataset is busy" };
         crate::support::assert_mentions(seen["held"].as_str().unwrap(), &[held]);
         let expected = json!({
             "api": version.api(),
@@ -47,10 +43,7 @@ fn the_vendors_client_can_work_with_the_simulator() {
         });
         assert_eq!(seen, expected);
         let state = nas.state();
-        assert_eq!(
-            Vec::from_iter(state.snapshots.keys()),
-            [MONDAY, "tank/new@first"]
-        );
+        assert_eq!(Vec::from_iter(state.snapshots.keys()), [MONDAY, "tank/new@first"]);
         assert_ne!(state.services["cifs"]["pids"], json!([904]));
     }
 }

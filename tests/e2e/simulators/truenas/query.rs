@@ -13,12 +13,7 @@ pub fn answer(rows: impl IntoIterator<Item = Value>, params: &Value) -> Reply {
             "^" => |field, start| text(field).starts_with(text(start)),
             _ => return Err(validation("filters", EINVAL, "Invalid operation")),
         };
-        rows.retain(|row| {
-            test(
-                text(&filter[0]).split('.').fold(row, |row, key| &row[key]),
-                &filter[2],
-            )
-        });
+        rows.retain(|row| test(text(&filter[0]).split('.').fold(row, |row, key| &row[key]), &filter[2]));
     }
     for key in items(&options["order_by"]).iter().rev() {
         rows.sort_by(|a, b| text(&a[text(key)]).cmp(text(&b[text(key)])));
@@ -26,28 +21,10 @@ pub fn answer(rows: impl IntoIterator<Item = Value>, params: &Value) -> Reply {
     if options["count"] == true {
         return Ok(rows.len().into());
     }
-    let number = |key: &str| {
-        options[key]
-            .as_u64()
-            .filter(|&it| it > 0)
-            .map(|it| it as usize)
-    };
-    let page = rows
-        .into_iter()
-        .skip(number("offset").unwrap_or(0))
-        .take(number("limit").unwrap_or(usize::MAX));
-    let mut page = page.map(|row| {
-        if options["select"].is_array() {
-            only(row, &options["select"])
-        } else {
-            row
-        }
-    });
-    if options["get"] == true {
-        page.next().ok_or(call_error(ENOENT, "MatchNotFound()"))
-    } else {
-        Ok(page.collect())
-    }
+    let number = |key: &str| options[key].as_u64().filter(|&it| it > 0).map(|it| it as usize);
+    let page = rows.into_iter().skip(number("offset").unwrap_or(0)).take(number("limit").unwrap_or(usize::MAX));
+    let mut page = page.map(|row| if options["select"].is_array() { only(row, &options["select"]) } else { row });
+    if options["get"] == true { page.next().ok_or(call_error(ENOENT, "MatchNotFound()")) } else { Ok(page.collect()) }
 }
 
 /// The value of the only filter, if that is an `=` on `id`.
@@ -59,10 +36,7 @@ pub fn lone_id(params: &Value) -> Option<&str> {
 }
 
 pub fn only(mut object: Value, keys: &Value) -> Value {
-    object
-        .as_object_mut()
-        .unwrap()
-        .retain(|key, _| items(keys).iter().any(|wanted| wanted == key));
+    object.as_object_mut().unwrap().retain(|key, _| items(keys).iter().any(|wanted| wanted == key));
     object
 }
 

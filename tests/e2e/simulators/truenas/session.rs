@@ -30,12 +30,7 @@ struct Session {
 /// Serves until the connection ends or a fault ends it.
 pub fn serve(stream: Box<dyn Stream>, nas: &Mutex<Nas>, wire: &Mutex<Wire>) -> Option<()> {
     let version = nas.lock().version;
-    let mut session = Session {
-        socket: upgrade(stream, version)?,
-        user: None,
-        legacy_jobs: true,
-        follows_jobs: false,
-    };
+    let mut session = Session { socket: upgrade(stream, version)?, user: None, legacy_jobs: true, follows_jobs: false };
     loop {
         let Message::Text(request) = session.socket.read().ok()? else {
             continue;
@@ -45,18 +40,9 @@ pub fn serve(stream: Box<dyn Stream>, nas: &Mutex<Nas>, wire: &Mutex<Wire>) -> O
         let fault = {
             let mut wire = wire.lock();
             let user = session.user.map(|user| user.name);
-            wire.calls.push(Call {
-                user,
-                method: method.into(),
-                params: params.clone(),
-            });
-            let position = wire
-                .faults
-                .iter()
-                .position(|(spoilt, _)| method.ends_with(spoilt));
-            position
-                .and_then(|position| wire.faults.remove(position))
-                .map(|(_, fault)| fault)
+            wire.calls.push(Call { user, method: method.into(), params: params.clone() });
+            let position = wire.faults.iter().position(|(spoilt, _)| method.ends_with(spoilt));
+            position.and_then(|position| wire.faults.remove(position)).map(|(_, fault)| fault)
         };
         if let Some(Fault::Interject(message)) = &fault {
             session.send(message)?;
@@ -69,18 +55,12 @@ pub fn serve(stream: Box<dyn Stream>, nas: &Mutex<Nas>, wire: &Mutex<Wire>) -> O
             _ if request["jsonrpc"] != "2.0" || !params.is_array() => {
                 Some(Err(json!({"code": -32600, "message": "Invalid request"})))
             }
-            _ => session
-                .answer(&mut nas.lock(), id, method, params)
-                .transpose(),
+            _ => session.answer(&mut nas.lock(), id, method, params).transpose(),
         };
         match (reply, &fault) {
             (_, Some(Fault::DropAfter)) => return None,
-            (Some(Ok(result)), _) => {
-                session.send(json!({"jsonrpc": "2.0", "id": id, "result": result}))?
-            }
-            (Some(Err(error)), _) => {
-                session.send(json!({"jsonrpc": "2.0", "id": id, "error": error}))?
-            }
+            (Some(Ok(result)), _) => session.send(json!({"jsonrpc": "2.0", "id": id, "result": result}))?,
+            (Some(Err(error)), _) => session.send(json!({"jsonrpc": "2.0", "id": id, "error": error}))?,
             (None, _) => {}
         }
         if matches!(fault, Some(Fault::DropLater)) {
@@ -93,12 +73,7 @@ pub fn serve(stream: Box<dyn Stream>, nas: &Mutex<Nas>, wire: &Mutex<Wire>) -> O
 fn upgrade(mut stream: Box<dyn Stream>, version: Version) -> Option<Socket> {
     let lines = BufReader::new(&mut stream).lines().map_while(Result::ok);
     let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-    let api = head
-        .first()?
-        .split(' ')
-        .nth(1)?
-        .strip_prefix("/api/")
-        .unwrap_or_default();
+    let api = head.first()?.split(' ').nth(1)?.strip_prefix("/api/").unwrap_or_default();
     let mut headers = head.iter().filter_map(|line| line.split_once(": "));
     let key = headers.find(|(name, _)| name.eq_ignore_ascii_case("sec-websocket-key"));
     let key = key.filter(|_| api == "current" || api == version.api());
@@ -109,17 +84,11 @@ fn upgrade(mut stream: Box<dyn Stream>, version: Version) -> Option<Socket> {
         ),
         None if api == "versions" => {
             let body = json!([version.api()]).to_string();
-            format!(
-                "200 OK\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}",
-                body.len()
-            )
+            format!("200 OK\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len())
         }
         None => "404 Not Found\r\ncontent-length: 0\r\n\r\n".into(),
     };
-    stream
-        .write_all(format!("HTTP/1.1 {response}").as_bytes())
-        .and_then(|()| stream.flush())
-        .ok()?;
+    stream.write_all(format!("HTTP/1.1 {response}").as_bytes()).and_then(|()| stream.flush()).ok()?;
     let config = WebSocketConfig::default().max_message_size(Some(MAX_REQUEST));
     key.map(|_| WebSocket::from_raw_socket(stream, Role::Server, Some(config)))
 }
@@ -130,13 +99,7 @@ impl Session {
     }
 
     /// The result, or none while it waits for a job.
-    fn answer(
-        &mut self,
-        nas: &mut Nas,
-        id: &Value,
-        method: &str,
-        params: &Value,
-    ) -> Result<Option<Value>, Value> {
+    fn answer(&mut self, nas: &mut Nas, id: &Value, method: &str, params: &Value) -> Result<Option<Value>, Value> {
         let result = match (method, self.user) {
             ("auth.login_ex", _) => self.login_ex(nas, &params[0])?,
             ("auth.login_with_api_key", _) => {
@@ -145,8 +108,7 @@ impl Session {
             }
             ("core.ping", _) => "pong".into(),
             ("core.set_options", _) => {
-                self.legacy_jobs =
-                    nas.version == Version::V25_04 || params[0]["legacy_jobs"] != false;
+                self.legacy_jobs = nas.version == Version::V25_04 || params[0]["legacy_jobs"] != false;
                 json!({"legacy_jobs": self.legacy_jobs})
             }
             (_, None) => return Err(call_error(ENOTAUTHENTICATED, "Not authenticated")),

@@ -36,11 +36,7 @@ impl Version {
 
     /// The namespace of its snapshot methods.
     pub fn snapshots(self) -> &'static str {
-        if self == Self::V25_04 {
-            "zfs.snapshot"
-        } else {
-            "pool.snapshot"
-        }
+        if self == Self::V25_04 { "zfs.snapshot" } else { "pool.snapshot" }
     }
 }
 
@@ -78,10 +74,7 @@ pub struct Nas {
 impl Nas {
     pub(super) fn new(version: Version) -> Self {
         let service = |id: u32, name: &'static str, state: &str, pids: &[u32]| {
-            (
-                name,
-                json!({"id": id, "service": name, "enable": true, "state": state, "pids": pids}),
-            )
+            (name, json!({"id": id, "service": name, "enable": true, "state": state, "pids": pids}))
         };
         let alert = |uuid: &str, level: &str, dismissed: bool| {
             json!({
@@ -104,11 +97,7 @@ impl Nas {
                 service(11, "ssh", "RUNNING", &[911]),
             ]),
             broken_service: None,
-            alerts: vec![
-                alert("a", "INFO", false),
-                alert("b", "CRITICAL", false),
-                alert("c", "WARNING", true),
-            ],
+            alerts: vec![alert("a", "INFO", false), alert("b", "CRITICAL", false), alert("c", "WARNING", true)],
             jobs: Vec::new(),
             logins: 0,
             clock: 0,
@@ -125,29 +114,14 @@ impl Nas {
 
     /// Makes a snapshot, in place of any of that name.
     pub fn add_snapshot(&mut self, id: &str) -> &mut Snapshot {
-        let snapshot = Snapshot {
-            born: self.tick(),
-            used: 3 << 20,
-            holds: Vec::new(),
-        };
-        self.snapshots
-            .entry(id.into())
-            .insert_entry(snapshot)
-            .into_mut()
+        let snapshot = Snapshot { born: self.tick(), used: 3 << 20, holds: Vec::new() };
+        self.snapshots.entry(id.into()).insert_entry(snapshot).into_mut()
     }
 
     /// Makes a filesystem, in place of any of that name.
     pub fn add_dataset(&mut self, name: &str) -> &mut Dataset {
-        let dataset = Dataset {
-            born: self.tick(),
-            kind: "FILESYSTEM",
-            used: 1 << 30,
-            origin: None,
-        };
-        self.datasets
-            .entry(name.into())
-            .insert_entry(dataset)
-            .into_mut()
+        let dataset = Dataset { born: self.tick(), kind: "FILESYSTEM", used: 1 << 30, origin: None };
+        self.datasets.entry(name.into()).insert_entry(dataset).into_mut()
     }
 
     /// Starts a `SCRUB` or a `RESILVER`.

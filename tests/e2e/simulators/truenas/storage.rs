@@ -20,10 +20,7 @@ fn guid(born: u64) -> Value {
 
 impl Nas {
     fn clones(&self, id: &str) -> Vec<&str> {
-        let clones = self
-            .datasets
-            .iter()
-            .filter(|(_, dataset)| dataset.origin.as_deref() == Some(id));
+        let clones = self.datasets.iter().filter(|(_, dataset)| dataset.origin.as_deref() == Some(id));
         clones.map(|(name, _)| name.as_str()).collect()
     }
 
@@ -47,21 +44,14 @@ impl Nas {
         });
         row["properties"] = properties;
         if extra["holds"] == true {
-            let shown = snapshot
-                .holds
-                .iter()
-                .filter(|&&tag| self.version != Version::V26 || tag == "truenas");
-            row["holds"] = shown
-                .map(|&tag| (tag.to_owned(), 1.into()))
-                .collect::<Map<_, _>>()
-                .into();
+            let shown = snapshot.holds.iter().filter(|&&tag| self.version != Version::V26 || tag == "truenas");
+            row["holds"] = shown.map(|&tag| (tag.to_owned(), 1.into())).collect::<Map<_, _>>().into();
         }
         row
     }
 
     pub(super) fn query_snapshots(&self, params: &Value) -> Reply {
-        let row =
-            |(id, snapshot): (&String, _)| self.snapshot_row(id, snapshot, &params[1]["extra"]);
+        let row = |(id, snapshot): (&String, _)| self.snapshot_row(id, snapshot, &params[1]["extra"]);
         match lone_id(params) {
             Some(id) => query::answer(self.snapshots.get_key_value(id).map(row), params),
             // Unordered, unless the query says otherwise.
@@ -72,11 +62,7 @@ impl Nas {
     pub(super) fn create_snapshot(&mut self, spec: &Value) -> Reply {
         let id = format!("{}@{}", text(&spec["dataset"]), text(&spec["name"]));
         if !self.datasets.contains_key(text(&spec["dataset"])) {
-            return Err(validation(
-                "snapshot_create.dataset",
-                ENOENT,
-                "Dataset not found",
-            ));
+            return Err(validation("snapshot_create.dataset", ENOENT, "Dataset not found"));
         }
         if self.snapshots.contains_key(&id) {
             return Err(match self.version {
@@ -90,19 +76,12 @@ impl Nas {
 
     pub(super) fn delete_snapshot(&mut self, id: &str, options: &Value) -> Reply {
         let is_26 = self.version == Version::V26;
-        let snapshot = self
-            .snapshots
-            .get(id)
-            .ok_or_else(|| validation("id", ENOENT, "not found"))?;
+        let snapshot = self.snapshots.get(id).ok_or_else(|| validation("id", ENOENT, "not found"))?;
         let held = !(snapshot.holds.is_empty() || is_26 && options["recursive"] == true);
         match (!self.clones(id).is_empty(), held) {
             (false, false) => Ok(self.snapshots.remove(id).is_some().into()),
             _ if options["defer"] == true => Ok(true.into()),
-            (true, _) if is_26 => Err(validation(
-                "pool.snapshot.delete",
-                EBUSY,
-                "has dependent clones",
-            )),
+            (true, _) if is_26 => Err(validation("pool.snapshot.delete", EBUSY, "has dependent clones")),
             (true, _) => Err(validation("options.defer", EINVAL, "has dependent clones")),
             _ if is_26 => Err(validation("pool.snapshot.delete", EBUSY, "has holds")),
             _ => Err(call_error(EFAULT, "dataset is busy")),
@@ -122,41 +101,20 @@ impl Nas {
     }
 
     pub(super) fn query_datasets(&self, params: &Value) -> Reply {
-        let filtered = if self.version == Version::V25_04 {
-            lone_id(params).is_some()
-        } else {
-            params[0][0].is_array()
-        };
+        let filtered =
+            if self.version == Version::V25_04 { lone_id(params).is_some() } else { params[0][0].is_array() };
         let descends = filtered || params[1]["extra"]["retrieve_children"] != false;
-        let seen = self
-            .datasets
-            .iter()
-            .rev()
-            .filter(|(name, _)| descends || !name.contains('/'));
-        query::answer(
-            seen.map(|(name, dataset)| self.dataset_row(name, dataset)),
-            params,
-        )
+        let seen = self.datasets.iter().rev().filter(|(name, _)| descends || !name.contains('/'));
+        query::answer(seen.map(|(name, dataset)| self.dataset_row(name, dataset)), params)
     }
 
     pub(super) fn create_dataset(&mut self, spec: &Value) -> Reply {
         let name = text(&spec["name"]);
         if self.datasets.contains_key(name) {
-            return Err(validation(
-                "pool_dataset_create.name",
-                EEXIST,
-                "Path already exists",
-            ));
+            return Err(validation("pool_dataset_create.name", EEXIST, "Path already exists"));
         }
-        if !name
-            .rsplit_once('/')
-            .is_some_and(|(parent, _)| self.datasets.contains_key(parent))
-        {
-            return Err(validation(
-                "pool_dataset_create.name",
-                EINVAL,
-                "Parent dataset does not exist",
-            ));
+        if !name.rsplit_once('/').is_some_and(|(parent, _)| self.datasets.contains_key(parent)) {
+            return Err(validation("pool_dataset_create.name", EINVAL, "Parent dataset does not exist"));
         }
         self.add_dataset(name);
         Ok(self.dataset_row(name, &self.datasets[name]))

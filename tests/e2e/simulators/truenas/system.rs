@@ -18,16 +18,7 @@ pub struct User {
 
 const USERS: [(&str, &[&str]); 3] = [
     (READER, &["READONLY_ADMIN"]),
-    (
-        WRITER,
-        &[
-            "SNAPSHOT_WRITE",
-            "SNAPSHOT_DELETE",
-            "DATASET_WRITE",
-            "POOL_WRITE",
-            "SERVICE_WRITE",
-        ],
-    ),
+    (WRITER, &["SNAPSHOT_WRITE", "SNAPSHOT_DELETE", "DATASET_WRITE", "POOL_WRITE", "SERVICE_WRITE"]),
     (ADMIN, &["FULL_ADMIN"]),
 ];
 
@@ -39,11 +30,7 @@ impl User {
             None => *held == role,
         };
         let allowed = self.roles.contains(&"FULL_ADMIN") || self.roles.iter().any(grants);
-        if allowed {
-            Ok(())
-        } else {
-            Err(call_error(EACCES, "Not authorized"))
-        }
+        if allowed { Ok(()) } else { Err(call_error(EACCES, "Not authorized")) }
     }
 }
 
@@ -55,11 +42,7 @@ pub enum Done {
 
 impl Nas {
     /// The owner of `key`, who must be `username` if that is given.
-    pub(super) fn log_in(
-        &mut self,
-        username: Option<&str>,
-        key: &str,
-    ) -> Result<Option<User>, Value> {
+    pub(super) fn log_in(&mut self, username: Option<&str>, key: &str) -> Result<Option<User>, Value> {
         self.logins += 1;
         if self.logins > LOGINS {
             return Err(call_error(EBUSY, "Rate Limit Exceeded"));
@@ -73,35 +56,23 @@ impl Nas {
     pub(super) fn call(&mut self, user: User, method: &str, params: &Value) -> Result<Done, Value> {
         let snapshot_verb = method.strip_prefix(self.version.snapshots());
         let result = match (method, snapshot_verb) {
-            (_, Some(".query")) => user
-                .require("SNAPSHOT_READ")
-                .and_then(|()| self.query_snapshots(params)),
-            (_, Some(".create")) => user
-                .require("SNAPSHOT_WRITE")
-                .and_then(|()| self.create_snapshot(&params[0])),
-            (_, Some(".delete")) => user
-                .require("SNAPSHOT_DELETE")
-                .and_then(|()| self.delete_snapshot(text(&params[0]), &params[1])),
+            (_, Some(".query")) => user.require("SNAPSHOT_READ").and_then(|()| self.query_snapshots(params)),
+            (_, Some(".create")) => user.require("SNAPSHOT_WRITE").and_then(|()| self.create_snapshot(&params[0])),
+            (_, Some(".delete")) => {
+                user.require("SNAPSHOT_DELETE").and_then(|()| self.delete_snapshot(text(&params[0]), &params[1]))
+            }
             ("system.version_short", _) => Ok(self.version.number().into()),
             ("system.info", _) => user.require("READONLY_ADMIN").map(|()| self.info()),
-            ("alert.list", _) => user
-                .require("ALERT_LIST_READ")
-                .map(|()| self.alerts.clone().into()),
-            ("pool.query", _) => user
-                .require("POOL_READ")
-                .and_then(|()| query::answer([self.pool.clone()], params)),
-            ("pool.dataset.query", _) => user
-                .require("DATASET_READ")
-                .and_then(|()| self.query_datasets(params)),
-            ("pool.dataset.create", _) => user
-                .require("DATASET_WRITE")
-                .and_then(|()| self.create_dataset(&params[0])),
-            ("service.query", _) => user
-                .require("SERVICE_READ")
-                .and_then(|()| query::answer(self.services.values().cloned(), params)),
-            ("service.restart", _) if self.version != Version::V26 => user
-                .require("SERVICE_WRITE")
-                .and_then(|()| self.restart(text(&params[0]), &params[1])),
+            ("alert.list", _) => user.require("ALERT_LIST_READ").map(|()| self.alerts.clone().into()),
+            ("pool.query", _) => user.require("POOL_READ").and_then(|()| query::answer([self.pool.clone()], params)),
+            ("pool.dataset.query", _) => user.require("DATASET_READ").and_then(|()| self.query_datasets(params)),
+            ("pool.dataset.create", _) => user.require("DATASET_WRITE").and_then(|()| self.create_dataset(&params[0])),
+            ("service.query", _) => {
+                user.require("SERVICE_READ").and_then(|()| query::answer(self.services.values().cloned(), params))
+            }
+            ("service.restart", _) if self.version != Version::V26 => {
+                user.require("SERVICE_WRITE").and_then(|()| self.restart(text(&params[0]), &params[1]))
+            }
             ("service.control", _) if self.version != Version::V25_04 && params[0] == "RESTART" => {
                 user.require("SERVICE_WRITE")?;
                 let outcome = self.restart(text(&params[1]), &params[2]);
@@ -114,10 +85,7 @@ impl Nas {
                 return Ok(self.job(user, method, failure));
             }
             ("core.get_jobs", _) => {
-                let own = self
-                    .jobs
-                    .iter()
-                    .filter(|(by, _)| *by == user.name || user.require("FULL_ADMIN").is_ok());
+                let own = self.jobs.iter().filter(|(by, _)| *by == user.name || user.require("FULL_ADMIN").is_ok());
                 query::answer(own.map(|(_, job)| job.clone()), params)
             }
             _ => Err(no_method()),
@@ -147,34 +115,18 @@ impl Nas {
     fn restart(&mut self, name: &str, options: &Value) -> Reply {
         let pid = 1000 + self.tick();
         let Some(service) = self.services.get_mut(name) else {
-            return if name == "http" {
-                Ok(true.into())
-            } else {
-                Err(call_error(EFAULT, "MatchNotFound()"))
-            };
+            return if name == "http" { Ok(true.into()) } else { Err(call_error(EFAULT, "MatchNotFound()")) };
         };
         let works = self.broken_service != Some(name);
         service["state"] = if works { "RUNNING" } else { "STOPPED" }.into();
         // NFS runs in the kernel.
-        service["pids"] = if works && name != "nfs" {
-            json!([pid])
-        } else {
-            json!([])
-        };
-        if works || options["silent"] != false {
-            Ok(works.into())
-        } else {
-            Err(call_error(EFAULT, "did not start"))
-        }
+        service["pids"] = if works && name != "nfs" { json!([pid]) } else { json!([]) };
+        if works || options["silent"] != false { Ok(works.into()) } else { Err(call_error(EFAULT, "did not start")) }
     }
 
     fn scrub(&mut self, name: &str) -> Result<(), Value> {
         let scan = &self.pool["scan"];
-        match (
-            self.pool["name"] == name,
-            scan["state"] == "SCANNING",
-            scan["pause"].is_null(),
-        ) {
+        match (self.pool["name"] == name, scan["state"] == "SCANNING", scan["pause"].is_null()) {
             (false, ..) => return Err(call_error(EFAULT, "no such pool")),
             (_, true, true) => return Err(call_error(EBUSY, "currently scrubbing")),
             (_, true, false) => self.pool["scan"]["pause"] = Value::Null,
