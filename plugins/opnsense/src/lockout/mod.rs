@@ -1,0 +1,217 @@
+//! Guards against cutting off management of the firewall.
+//!
+//! Each returns the danger that it sees. What it cannot read or resolve counts as a danger.
+
+mod answer;
+mod matching;
+mod tables;
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+
+use ipnet::IpNet;
+use pawl_sdk::prelude::*;
+
+use self::answer::Answer;
+use self::matching::{End, Flow};
+pub use self::tables::Tables;
+use crate::rule::{Rule, words};
+use crate::ruleset::{self, Interface};
+use crate::state::State;
+use crate::{Settings, address};
+
+/// SSH, and the two services that the API runs on.
+const MANAGEMENT_SERVICES: [&str; 3] = ["openssh", "webgui", "configd"];
+/// Services that may carry a connection from anywhere but the LAN.
+const CARRIERS: [&str; 9] =
+    ["routing", "frr", "openvpn", "wireguard", "strongswan", "ipsec", "tailscale", "zerotier", "netbird"];
+/// Services that may stand in front of the API.
+const PROXIES: [&str; 3] = ["haproxy", "nginx", "caddy"];
+
+/// A danger that the caller has accepted, if there is one.
+pub struct Lockout(Option<String>);
+
+impl Lockout {
+    /// Refuses a danger that is not accepted.
+    pub fn judge(danger: Option<String>, accepted: bool) -> Result<Self> {
+        match danger {
+            Some(danger) if !accepted => Err(Error::refused(format!(
+                "self-lockout: {danger}. If there is another way in to the firewall, pass `accept_lockout: true`"
+            ))),
+            danger => Ok(Self(danger)),
+        }
+    }
+
+    /// Starts a plan that puts an accepted danger before the approver.
+    pub fn plan(self, summary: String) -> Plan {
+        match self.0 {
+            Some(danger) => Plan::new(format!("ACCEPTS SELF-LOCKOUT: {summary}"))
+                .risk(Risk::High)
+                .note(format!("Self-lockout: {danger}")),
+            None => Plan::new(summary),
+        }
+    }
+}
+
+pub struct Guard {
+    /// At least one.
+    flows: Vec<Flow>,
+    /// Pawl's addresses before any NAT.
+    local: Vec<IpNet>,
+    /// The setting `management_interfaces`.
+    ingress: Vec<String>,
+    interfaces: OnceCell<Result<Vec<Interface>>>,
+    tables: Tables,
+}
+
+impl Guard {
+    pub fn new() -> Result<Self> {
+        Self::with(Tables::default())
+    }
+
+    pub fn with(tables: Tables) -> Result<Self> {
+        let Settings { management_addresses, management_interfaces: ingress, .. } = settings()?;
+        let path = net::path()?;
+        let nets = |list: &[String]| list.iter().filter_map(|text| address::parse(text)).collect::<Vec<_>>();
+        let (local, remote) = (nets(&path.local), nets(&path.remote));
+        let mut flows = Vec::new();
+        for client in local.iter().copied().chain(management_addresses.iter().map(|address| address.0)) {
+            let reachable = remote.iter().filter(|firewall| firewall.addr().is_ipv4() == client.addr().is_ipv4());
+            let known = flows.len();
+            flows.extend(reachable.map(|&firewall| Flow { client, firewall, port: path.port }));
+            if flows.len() == known {
+                // The firewall's address in that family is not known, so it may be any.
+                flows.push(Flow { client, firewall: address::everything_like(client), port: path.port });
+            }
+        }
+        if local.is_empty() || remote.is_empty() {
+            return Err(Error::refused("Pawl cannot tell its own path to the firewall; run `pawl doctor`"));
+        }
+        Ok(Self { flows, local, ingress, interfaces: OnceCell::new(), tables })
+    }
+
+    pub fn restarting(&self, service: &str) -> Option<String> {
+        if MANAGEMENT_SERVICES.contains(&service) {
+            return Some(format!("the firewall is managed through `{service}`"));
+        }
+        let from_afar = |flow: &Flow| !Answer::from(self.arrives_on("lan", &flow.client));
+        let carries = Answer::from(CARRIERS.contains(&service)).and(|| Answer::any(self.flows.iter().map(from_afar)));
+        Answer::any([PROXIES.contains(&service).into(), carries])
+            .unless_no(|| format!("`{service}` may carry the management connection"))
+    }
+
+    /// Judges the rule alone, since the others may change before anyone applies it.
+    pub fn toggling(&self, rule: &Rule, enable: bool) -> Option<String> {
+        let harmful = Answer::from(if enable { rule.may_block() } else { rule.may_pass() });
+        self.flows
+            .iter()
+            .find_map(|flow| harmful.clone().and(|| self.matches(rule, flow, &[])).unless_no(|| applies(rule, flow)))
+    }
+
+    /// Runs each flow through the whole ruleset, which must be sure to pass it.
+    pub fn loading(&self, rules: &[Rule]) -> Option<String> {
+        if !rules.is_sorted_by_key(|rule| rule.position) || rules.iter().any(|rule| rule.position.is_none()) {
+            return Some("the order of the rules cannot be read".into());
+        }
+        self.flows.iter().find_map(|flow| self.obstacle(rules, flow).filter(|_| !self.is_translated(flow)))
+    }
+
+    /// The first quick rule that matches decides, or else the last one that matches.
+    fn obstacle(&self, rules: &[Rule], flow: &Flow) -> Option<String> {
+        let unpassed = format!("no rule is sure to pass {flow}");
+        let (mut obstacle, mut doubt) = (Some(unpassed), None);
+        for rule in rules.iter().filter(|rule| rule.enabled) {
+            match self.matches(rule, flow, &[]) {
+                Answer::No => continue,
+                answer if rule.may_block() => obstacle = answer.unless_no(|| applies(rule, flow)),
+                Answer::Yes => obstacle = None,
+                Answer::Unknown(why) => {
+                    doubt = Some(why);
+                    continue;
+                }
+            }
+            if rule.quick {
+                return obstacle;
+            }
+        }
+        obstacle.map(|it| doubt.map_or_else(|| it.clone(), |why| format!("{it}, and a pass rule is in doubt ({why})")))
+    }
+
+    /// Whether the firewall shows that it sees Pawl under a management address, and not under this one.
+    fn is_translated(&self, flow: &Flow) -> bool {
+        let others = || self.flows.iter().filter(|other| !self.local.contains(&other.client));
+        if !self.local.contains(&flow.client) || others().next().is_none() {
+            return false;
+        }
+        State::search(&flow.firewall.addr().to_string()).is_ok_and(|states| {
+            let to_api = states.iter().filter(|state| state.involves(&flow.firewall, Some(flow.port)));
+            let clients: Vec<_> = to_api.filter_map(|state| address::parse(&state.src_addr)).collect();
+            let is_seen = |flow: &Flow| clients.iter().any(|client| flow.client.contains(client));
+            !is_seen(flow) && others().any(is_seen)
+        })
+    }
+
+    /// Looks for a rule that an alias's gaining or losing `entry` would turn against a flow.
+    pub fn editing(&self, alias: &str, entry: IpNet, adds: bool) -> Option<String> {
+        let touches = |flow: &&Flow| address::overlap(&entry, &flow.client) || address::overlap(&entry, &flow.firewall);
+        let first = self.flows.iter().find(touches)?;
+        let search = || {
+            let rules = rules_in_force()?;
+            for flow in self.flows.iter().filter(touches) {
+                for rule in &rules {
+                    let turned = Answer::from(self.turns(rule, flow, alias, entry, adds));
+                    if let Some(danger) = turned.unless_no(|| format!("through `{alias}`, {}", applies(rule, flow))) {
+                        return Ok(Some(danger));
+                    }
+                }
+            }
+            Ok(None)
+        };
+        search().unwrap_or_else(|why: Error| Some(format!("the entry covers an end of {first}, and {why}")))
+    }
+
+    fn turns(&self, rule: &Rule, flow: &Flow, alias: &str, entry: IpNet, adds: bool) -> Result<Answer> {
+        let (mut moved, mut harmful) = (Vec::new(), false);
+        for end in [End::Client, End::Firewall] {
+            let (selector, net) = end.of(rule, flow);
+            for word in words(&selector.list) {
+                if address::overlap(&entry, net) && self.tables.reaches(word, alias)? {
+                    moved.push(end);
+                    harmful |= if adds == selector.negated { rule.may_pass() } else { rule.may_block() };
+                }
+            }
+        }
+        Ok(Answer::from(harmful).and(|| self.matches(rule, flow, &moved)))
+    }
+
+    /// Any connection to the API counts, since NAT may hide which is Pawl's. So does a client's SSH.
+    pub fn killing(&self, states: &[State]) -> Option<String> {
+        let manages = |state: &State| {
+            let (Some(_), Some(destination)) = (address::parse(&state.src_addr), address::parse(&state.dst_addr))
+            else {
+                return Answer::Unknown("its addresses cannot be read".into());
+            };
+            let on_path = |flow: &Flow| {
+                state.involves(&flow.firewall, Some(flow.port))
+                    || (flow.firewall.contains(&destination) && state.involves(&flow.client, None))
+            };
+            (state.proto.eq_ignore_ascii_case("tcp") && self.flows.iter().any(on_path)).into()
+        };
+        states.iter().find_map(|state| manages(state).unless_no(|| format!("{state} is a management connection")))
+    }
+}
+
+fn applies(rule: &Rule, flow: &Flow) -> String {
+    format!("the rule `{rule}` applies to {flow}")
+}
+
+/// The rules that are enabled, or still loaded.
+fn rules_in_force() -> Result<Vec<Rule>> {
+    let (mut rules, loaded) = (ruleset::saved()?, ruleset::loaded()?);
+    rules.retain(|rule| rule.enabled || loaded.contains_key(&rule.uuid));
+    let readable: BTreeSet<_> = rules.iter().map(|rule| &rule.uuid).collect();
+    match loaded.keys().find(|uuid| !readable.contains(uuid)) {
+        Some(uuid) => Err(Error::failed(format!("the rule {uuid} is deleted but still loaded, so it cannot be read"))),
+        None => Ok(rules),
+    }
+}
