@@ -7,8 +7,6 @@ use memchr::memmem;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::support::Run;
-
 /// A server under measurement.
 pub struct Server {
     pub name: &'static str,
@@ -126,9 +124,7 @@ impl Connection<'_> {
     }
 
     pub fn resident_mib(&self) -> f64 {
-        let pid = self.process.id().to_string();
-        let ps = Run::of(Command::new("ps").args(["-o", "rss=", "-p", &pid])).ok();
-        ps.stdout.trim().parse::<f64>().unwrap() / 1024.0
+        memory_mib(self.process.id(), "VmRSS")
     }
 
     /// Hangs up and waits, so that the server's last work overlaps no other measurement.
@@ -136,4 +132,11 @@ impl Connection<'_> {
         drop(self.stdin);
         self.process.wait().unwrap();
     }
+}
+
+/// A field of a process's status on Linux, such as `VmRSS`.
+pub fn memory_mib(pid: u32, field: &str) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
 }

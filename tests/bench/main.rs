@@ -6,8 +6,12 @@
 
 #![expect(clippy::unwrap_used, reason = "a benchmark that meets a wrong reply should stop")]
 
+mod backends;
 mod connection;
 mod report;
+#[expect(dead_code, reason = "the tests use more of the simulators than this does")]
+#[path = "../e2e/simulators/mod.rs"]
+mod simulators;
 #[expect(dead_code, unused_imports, reason = "the tests use more of their harness than this does")]
 #[path = "../e2e/support/mod.rs"]
 mod support;
@@ -64,6 +68,7 @@ fn main() {
             report.add(server.name, work::reads(server, size));
         }
         report.add("pawl", [work::gated_cycle(&gated, size)]);
+        report.add("pawl", backends::measure(size));
         // Going first is an advantage to share.
         servers.reverse();
     }

@@ -3,13 +3,13 @@
 use std::fmt::{self, Display};
 
 /// What was measured, with its unit, and one round's value.
-pub type Figure = (&'static str, f64);
+pub type Figure = (String, f64);
 
 /// Every figure so far. The first server is the one that ratios are about.
 pub struct Report {
     servers: Vec<&'static str>,
     /// For each kind of work, each server's values.
-    rows: Vec<(&'static str, Vec<Vec<f64>>)>,
+    rows: Vec<(String, Vec<Vec<f64>>)>,
 }
 
 impl Report {

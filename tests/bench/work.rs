@@ -17,13 +17,15 @@ pub struct Size {
     small_reads: usize,
     large_reads: usize,
     pipelined_reads: usize,
-    cycles: usize,
+    pub cycles: usize,
+    pub many: usize,
 }
 
 impl Size {
     pub const FULL: Self =
-        Self { starts: 11, small_reads: 5_000, large_reads: 500, pipelined_reads: 30_000, cycles: 21 };
-    pub const SMOKE: Self = Self { starts: 1, small_reads: 20, large_reads: 3, pipelined_reads: 64, cycles: 1 };
+        Self { starts: 11, small_reads: 5_000, large_reads: 500, pipelined_reads: 30_000, cycles: 21, many: 100_000 };
+    pub const SMOKE: Self =
+        Self { starts: 1, small_reads: 20, large_reads: 3, pipelined_reads: 64, cycles: 1, many: 1500 };
 }
 
 /// The work that any MCP server with an echo tool can do.
@@ -45,12 +47,12 @@ pub fn reads(server: &Server, size: Size) -> Vec<Figure> {
     let loaded = connection.resident_mib();
     connection.stop();
     vec![
-        ("Warm start to `tools/list` (ms)", start * 1e3),
-        ("Read call, p50 (µs)", small * 1e6),
-        ("The same with 60 KB (µs)", large * 1e6),
-        ("Reads a second, 16 in flight", rate),
-        ("Resident when idle (MiB)", idle),
-        ("Resident after that load (MiB)", loaded),
+        ("Warm start to `tools/list` (ms)".into(), start * 1e3),
+        ("Read call, p50 (µs)".into(), small * 1e6),
+        ("The same with 60 KB (µs)".into(), large * 1e6),
+        ("Reads a second, 16 in flight".into(), rate),
+        ("Resident when idle (MiB)".into(), idle),
+        ("Resident after that load (MiB)".into(), loaded),
     ]
 }
 
@@ -67,10 +69,10 @@ pub fn gated_cycle(home: &Home, size: Size) -> Figure {
         seconds
     });
     client.close();
-    ("Gated cycle with `pawl approve`, p50 (ms)", seconds * 1e3)
+    ("Gated cycle with `pawl approve`, p50 (ms)".into(), seconds * 1e3)
 }
 
-fn p50(repeats: usize, sample: impl FnMut() -> f64) -> f64 {
+pub fn p50(repeats: usize, sample: impl FnMut() -> f64) -> f64 {
     median(&std::iter::repeat_with(sample).take(repeats).collect::<Vec<_>>())
 }
 
