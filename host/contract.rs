@@ -171,3 +171,19 @@ impl Plan {
         })
     }
 }
+
+impl Route {
+    /// Whether HTTP itself says that it only reads. For any other, there is only the plugin's word.
+    pub fn is_plain(&self) -> bool {
+        matches!(self, Self::Http(HttpRoute { method: Method::Get | Method::Head, .. }))
+    }
+}
+
+impl std::fmt::Display for Route {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Http(HttpRoute { method, path }) => write!(f, "{} {path}", plan::Method::from(*method)),
+            Self::Rpc(method) => write!(f, "call {method}"),
+        }
+    }
+}

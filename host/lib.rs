@@ -9,8 +9,10 @@ pub mod cli;
 mod catalog;
 mod clock;
 mod config;
+mod console;
 mod contract;
 mod crypto;
+mod desk;
 mod error;
 mod gate;
 mod json;
@@ -21,6 +23,7 @@ mod sandbox;
 mod store;
 mod target;
 mod text;
+mod web;
 
 pub use clock::{Clock, Timestamp};
 pub use error::{Error, ErrorKind, Result};

@@ -15,7 +15,7 @@ pub use instance::{Instance, Loader};
 pub use schema::Schema;
 pub use tool::{Action, Arguments, Export, TOKEN, Tool};
 
-use crate::config::Config;
+use crate::config::{Config, ToolPattern};
 use crate::error::Result;
 use crate::text::inert;
 
@@ -70,15 +70,24 @@ impl Catalog {
 
     /// A pattern that matches nothing is a typo, and a typo in a rule is a hole.
     fn check_patterns(&self, config: &Config) -> Result<()> {
-        for pattern in &config.tool_patterns {
-            if !self.tools.keys().any(|tool| pattern.get_ref().matches(tool)) {
-                let error = config.source.error(pattern, format!("`{pattern}` matches no tool"));
+        for ToolPattern { pattern, writes } in &config.tool_patterns {
+            // An undo is judged as the tool that it comes to.
+            let tools = || {
+                self.tools
+                    .values()
+                    .filter(|tool| !writes || matches!(tool.action, Action::Write(..)))
+                    .map(|tool| &tool.name)
+            };
+            if !tools().any(|tool| pattern.get_ref().matches(tool)) {
+                let error = config
+                    .source
+                    .error(pattern, format!("`{pattern}` matches no {}tool", if *writes { "write " } else { "" }));
                 // It may be meant for a plugin that did not load.
                 if !self.refused.is_empty() {
                     tracing::warn!("{error}");
                     continue;
                 }
-                return Err(error.help(nearest(&pattern.to_string(), self.tools.keys())));
+                return Err(error.help(nearest(&pattern.to_string(), tools())));
             }
         }
         Ok(())

@@ -1,13 +1,15 @@
 //! `pawl audit`.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 
 use serde_json::json;
 
+use super::desk::Desk;
 use super::shell::Shell;
 use crate::config::Digest;
+use crate::desk::Errand;
 use crate::error::{Context, Result};
-use crate::store::{AuditFilter, Entry, Record};
+use crate::store::{AuditFilter, Entry, Head, Record};
 use crate::text::inert;
 
 #[derive(clap::Subcommand)]
@@ -26,37 +28,37 @@ pub enum Audit {
 
 impl Audit {
     pub async fn run(self, shell: &Shell) -> Result<()> {
-        let admin = shell.admin()?;
+        let desk = Desk::open(shell)?;
         match self {
             Self::List(filter) => {
-                let (mut out, mut unread) = (BufWriter::new(io::stdout().lock()), false);
-                let listed = admin.walk_audit(filter, |entry| {
-                    let written = writeln!(out, "{}", if shell.json { entry.line() } else { readable(entry) });
-                    unread = is_unread(&written);
-                    written.context("cannot write the records")
-                });
-                let (listed, flushed) = (listed.await, out.flush());
-                if !unread && !is_unread(&flushed) {
-                    return listed.and(flushed.context("cannot write the records"));
+                let mut after = i64::MIN;
+                loop {
+                    let entries: Vec<Entry> = desk.run(Errand::Records { after, filter: filter.clone() }).await?;
+                    let Some(last) = entries.last() else { break };
+                    let lines: String = entries
+                        .iter()
+                        .map(|entry| if shell.json { entry.line() } else { readable(entry) } + "\n")
+                        .collect();
+                    match io::stdout().write_all(lines.as_bytes()) {
+                        // The reader has had enough, as `head` does.
+                        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => break,
+                        written => written.context("cannot write the records")?,
+                    }
+                    after = last.seq;
                 }
             }
             Self::Head => {
-                let head = admin.audit_head().await?;
-                shell.report(&head, &head.hash);
+                let head: Head = desk.run(Errand::Head).await?;
+                shell.report(&head, inert(&head.hash));
             }
             Self::Verify { head } => {
-                let head = admin.verify_audit(head.as_ref().map(|head| head.0.as_str())).await?;
+                let head: Head = desk.run(Errand::Verify { head: head.map(|head| head.0) }).await?;
                 let text = format!("The audit log verifies through record {}, whose hash is {}.", head.seq, head.hash);
                 shell.report(json!({ "verified": true, "seq": head.seq, "head": head.hash }), text);
             }
         }
         Ok(())
     }
-}
-
-/// Whether the reader has had enough, as `head` does.
-fn is_unread(written: &io::Result<()>) -> bool {
-    written.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 fn readable(Entry { seq, at, record, .. }: &Entry) -> String {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use super::desk::Desk;
 use super::shell::{Shell, interruption};
 use super::{decide, render};
 use crate::catalog::TOKEN;
@@ -89,8 +90,7 @@ impl Caller<'_> {
             }
         };
         let ended = self.interrupted.run_until_cancelled(steps).await.unwrap_or_else(|| Err(Error::new("interrupted")));
-        self.gate.withdraw(&id, "the person who made the call did not see it through").await;
-        let status = self.gate.admin().dossier(&id).await?.status;
+        let status = self.gate.withdraw(&id, "the person who made the call did not see it through").await?.state();
         ended.map_err(|error| Error { message: format!("{error}, and the plan is {status}"), ..error })
     }
 
@@ -98,9 +98,10 @@ impl Caller<'_> {
     async fn offer(&self, id: &str) -> Result<()> {
         let admin = self.gate.admin();
         if self.shell.agrees("Approve it now, with your token?").await? {
-            let by = self.shell.sign_in(admin).await?;
+            let desk = Desk::at_home(self.shell, admin.clone());
+            desk.token().await?;
             let shown = admin.dossier(id).await?;
-            if decide::decide(self.shell, admin, &by, &shown, Verdict::Approve, None).await? == State::Approved {
+            if decide::decide(self.shell, &desk, &shown, Verdict::Approve, None).await? == State::Approved {
                 return Ok(());
             }
         }

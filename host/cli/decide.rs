@@ -1,13 +1,18 @@
 //! `pawl approvals`, `pawl approve` and `pawl deny`.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
 use serde_json::json;
 
+use super::desk::Desk;
 use super::render;
 use super::shell::Shell;
-use crate::error::{Error, Result};
-use crate::gate::{Admin, Decision, Dossier, Verdict};
+use crate::desk::Errand;
+use crate::error::{Error, ErrorKind, Result};
+use crate::gate::{Decision, Dossier, Verdict};
 use crate::plan::State;
-use crate::policy::Principal;
+use crate::text::{count, inert};
 
 #[derive(clap::Args)]
 pub struct Decide {
@@ -20,7 +25,7 @@ pub struct Decide {
 }
 
 pub async fn list(shell: &Shell) -> Result<()> {
-    let inbox = shell.admin()?.inbox().await?;
+    let inbox: Vec<Dossier> = Desk::open(shell)?.run(Errand::Inbox).await?;
     let shown: Vec<_> = inbox.iter().filter(|_| !shell.json).map(render::dossier).collect();
     let hint = if inbox.is_empty() {
         "No plan awaits a decision."
@@ -31,21 +36,68 @@ pub async fn list(shell: &Shell) -> Result<()> {
     Ok(())
 }
 
+#[derive(clap::Subcommand)]
+pub enum Watch {
+    /// Show each request as it comes, and what becomes of it. With --json, one plan a line
+    Watch,
+}
+
+pub async fn watch(shell: &Shell) -> Result<()> {
+    let (desk, mut open) = (Desk::open(shell)?, BTreeMap::new());
+    desk.run::<bool>(Errand::Mode).await?;
+    shell.say("Watching for requests. Decide with `pawl approve ID` or `pawl deny ID`; Ctrl-C stops.");
+    while shell.is_read() {
+        match look(shell, &desk, &mut open).await {
+            // A server that is restarting will be back.
+            Err(error) if error.kind == ErrorKind::Store => {
+                tracing::warn!("{}", inert(&error.message));
+                tokio::time::sleep(Duration::from_secs(5)).await;
+            }
+            looked => looked?,
+        }
+        tokio::time::sleep(Duration::from_millis(250)).await;
+    }
+    Ok(())
+}
+
+/// Shows what has changed since `open`, which holds each followed plan's state and count of approvals.
+async fn look(shell: &Shell, desk: &Desk<'_>, open: &mut BTreeMap<String, (State, usize)>) -> Result<()> {
+    let mut plans: Vec<Dossier> = desk.run(Errand::Inbox).await?;
+    let awaiting: BTreeSet<_> = plans.iter().map(|dossier| dossier.plan.id.clone()).collect();
+    for id in open.keys().filter(|id| !awaiting.contains(*id)) {
+        plans.push(desk.run(Errand::Plan { id: id.clone() }).await?);
+    }
+    for dossier in plans {
+        let (id, now) = (&dossier.plan.id, (dossier.status, dossier.approval.given));
+        match open.insert(id.clone(), now) {
+            None => shell.report(&dossier, format!("\n{}", render::dossier(&dossier))),
+            Some(before) if before == now => {}
+            Some(_) => {
+                shell.report(&dossier, format!("Plan {}: {}, with {}", inert(id), now.0, count(now.1, "approval")))
+            }
+        }
+        if !dossier.status.is_open() {
+            open.remove(id);
+        }
+    }
+    Ok(())
+}
+
 impl Decide {
     pub async fn run(self, shell: &Shell, verdict: Verdict) -> Result<()> {
-        let admin = shell.admin()?;
-        let by = shell.sign_in(&admin).await?;
+        let desk = Desk::open(shell)?;
+        desk.token().await?;
         let mut results = Vec::new();
         for id in &self.ids {
             let decided = async {
-                let dossier = admin.dossier(id).await?;
+                let dossier: Dossier = desk.run(Errand::Plan { id: id.clone() }).await?;
                 shell.say(render::dossier(&dossier));
                 let asks =
                     shell.is_interactive() && (verdict, dossier.status) == (Verdict::Approve, State::AwaitingApproval);
                 if asks && !shell.agrees("Approve this plan?").await? {
                     return Err(Error::new(format!("plan `{id}` was left undecided")));
                 }
-                decide(shell, &admin, &by, &dossier, verdict, self.reason.clone()).await
+                decide(shell, &desk, &dossier, verdict, self.reason.clone()).await
             };
             results.push(match decided.await {
                 Ok(status) => json!({ "id": id, "status": status }),
@@ -65,8 +117,7 @@ impl Decide {
 /// Decides the plan that a person has been shown, asking them for a reason if it needs one.
 pub async fn decide(
     shell: &Shell,
-    admin: &Admin,
-    by: &Principal,
+    desk: &Desk<'_>,
     shown: &Dossier,
     verdict: Verdict,
     mut reason: Option<String>,
@@ -76,7 +127,7 @@ pub async fn decide(
         reason = Some(shell.ask("Reason:").await?);
     }
     let decision = Decision { plan: shown.plan.id.clone(), digest: Some(shown.plan.digest.clone()), verdict, reason };
-    let Dossier { status, approval, .. } = admin.decide(by, decision).await?;
+    let Dossier { status, approval, .. } = desk.run(Errand::Decide { decision }).await?;
     shell.say(match status {
         State::Approved => "Approved. Its caller can now run it.".into(),
         State::Denied => "Denied.".into(),

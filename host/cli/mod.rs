@@ -4,10 +4,12 @@ mod audit;
 mod call;
 mod decide;
 mod demo;
+mod desk;
 mod doctor;
 mod init;
 mod logging;
 mod people;
+mod policy;
 mod render;
 mod serve;
 mod shell;
@@ -31,6 +33,8 @@ struct Cli {
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
+    #[command(flatten)]
+    remote: desk::Remote,
     #[command(subcommand)]
     command: Command,
 }
@@ -41,12 +45,15 @@ enum Command {
     Demo,
     /// Make a home, and print its admin's token
     Init,
-    /// Serve MCP on stdio
+    /// Serve MCP, on stdio or over HTTP
     Serve(serve::Serve),
     /// Call a tool as the agent `local`
     Call(call::CallTool),
     /// List the plans that await a decision
-    Approvals,
+    Approvals {
+        #[command(subcommand)]
+        watch: Option<decide::Watch>,
+    },
     /// Approve plans. This runs nothing: the caller's next call does
     Approve(decide::Decide),
     /// Deny plans
@@ -56,6 +63,12 @@ enum Command {
     /// Manage users and their tokens
     #[command(subcommand)]
     User(people::User),
+    /// Manage standing grants
+    #[command(subcommand)]
+    Grant(policy::Grant),
+    /// Ask what the rules make of a call
+    #[command(subcommand)]
+    Policy(policy::Policy),
     /// Read and verify the audit log
     #[command(subcommand)]
     Audit(audit::Audit),
@@ -65,10 +78,15 @@ enum Command {
 
 /// Runs the command that this process was given.
 pub fn main() -> ExitCode {
-    let Cli { home, json, command } = Cli::parse();
-    let shell = Shell::new(home, json);
+    let Cli { home, json, remote, command } = Cli::parse();
+    let shell = Shell::new(home, remote, json);
     let _log = logging::start(json, matches!(command, Command::Serve(_)));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start");
+    // One client is served sooner by one thread than by handing each call between several.
+    let mut runtime = match &command {
+        Command::Serve(serve) if serve.http.is_some() => tokio::runtime::Builder::new_multi_thread(),
+        _ => tokio::runtime::Builder::new_current_thread(),
+    };
+    let runtime = runtime.enable_all().build().context("cannot start");
     let result = runtime.and_then(|runtime| {
         let result = runtime.block_on(command.run(&shell));
         // A read from a terminal cannot be interrupted, and would hold up a full shutdown.
@@ -85,7 +103,10 @@ impl Command {
             Self::Init => init::run(shell),
             Self::Serve(serve) => serve.run(shell).await,
             Self::Call(call) => call.run(shell).await,
-            Self::Approvals => decide::list(shell).await,
+            Self::Approvals { watch: None } => decide::list(shell).await,
+            Self::Approvals { watch: Some(_) } => decide::watch(shell).await,
+            Self::Grant(grant) => grant.run(shell).await,
+            Self::Policy(policy) => policy.run(shell).await,
             Self::Approve(decide) => decide.run(shell, Verdict::Approve).await,
             Self::Deny(decide) => decide.run(shell, Verdict::Deny).await,
             Self::ReadOnly { switch } => people::read_only(shell, switch).await,

@@ -2,11 +2,13 @@
 
 use serde_json::json;
 
+use super::desk::Desk;
 use super::shell::Shell;
 use crate::config::Config;
+use crate::desk::Errand;
 use crate::error::Result;
 use crate::policy::{Principal, Role};
-use crate::text::count;
+use crate::text::{count, inert};
 
 #[derive(clap::Subcommand)]
 pub enum User {
@@ -15,6 +17,9 @@ pub enum User {
         name: String,
         #[arg(long)]
         role: Role,
+        /// The person who answers for this agent. A rule with `independent = true` keeps them from approving its plans
+        #[arg(long, value_name = "NAME")]
+        owner: Option<String>,
     },
     /// List the users
     List,
@@ -30,23 +35,28 @@ pub enum Switch {
 
 impl User {
     pub async fn run(self, shell: &Shell) -> Result<()> {
-        let admin = shell.admin()?;
-        let by = shell.sign_in(&admin).await?;
+        let desk = Desk::open(shell)?;
         match self {
-            Self::Add { name, role } => {
-                let token = admin.add_user(&by, &name, role).await?;
+            Self::Add { name, role, owner } => {
+                let token: String = desk.run(Errand::AddUser { name: name.clone(), role, owner }).await?;
                 let text = format!("Added the {role} `{name}`. This token is shown once:\n\n  {token}");
                 shell.report(json!({ "name": name, "role": role, "token": token }), text);
             }
             Self::List => {
-                let users = admin.users(&by).await?;
-                let lines: Vec<_> =
-                    users.iter().map(|user| format!("{:<9} {}", user.role.to_string(), user.name)).collect();
-                let users: Vec<_> = users.iter().map(|user| json!({ "name": user.name, "role": user.role })).collect();
+                let users: Vec<Principal> = desk.run(Errand::Users).await?;
+                let line = |Principal { name, role, owner, .. }: &Principal| {
+                    let owner = owner.as_ref().map(|owner| format!(", owned by {owner}")).unwrap_or_default();
+                    format!("{:<9} {}", role.to_string(), inert(&format!("{name}{owner}")))
+                };
+                let lines: Vec<_> = users.iter().map(line).collect();
+                let users: Vec<_> = users
+                    .iter()
+                    .map(|user| json!({ "name": user.name, "role": user.role, "owner": user.owner }))
+                    .collect();
                 shell.report(users, lines.join("\n"));
             }
             Self::Remove { name } => {
-                admin.remove_user(&by, &name).await?;
+                desk.run::<()>(Errand::RemoveUser { name: name.clone() }).await?;
                 shell.report(json!({ "removed": name }), format!("Removed `{name}`."));
             }
         }
@@ -55,19 +65,14 @@ impl User {
 }
 
 pub async fn read_only(shell: &Shell, switch: Option<Switch>) -> Result<()> {
-    let admin = shell.admin()?;
+    let desk = Desk::open(shell)?;
     match switch {
-        Some(Switch::On) => {
-            // A bad token must not keep the switch from working.
-            let token = shell.token_in_environment().unwrap_or_default();
-            let by = admin.authenticate(&token).await.unwrap_or_else(|_| Principal::local());
-            shell.say(format!("Withdrew {}.", count(admin.stop_writes(&by).await?, "open plan")));
-        }
-        Some(Switch::Off) => admin.allow_writes(&shell.sign_in(&admin).await?).await?,
+        Some(Switch::On) => shell.say(format!("Withdrew {}.", count(desk.run(Errand::StopWrites).await?, "open plan"))),
+        Some(Switch::Off) => desk.run(Errand::AllowWrites).await?,
         None => {}
     }
-    let pinned = Config::load(&shell.home()?).is_ok_and(|config| config.read_only);
-    let read_only = admin.is_read_only().await?;
+    let pinned = shell.home().and_then(|home| Config::load(&home)).is_ok_and(|config| config.read_only);
+    let read_only: bool = desk.run(Errand::Mode).await?;
     let text = match (read_only, pinned) {
         (true, _) => "Read-only mode is on: no write can be planned or run.",
         (false, true) => "Read-only mode is off in the store, but `read_only` in pawl.toml pins it on here.",

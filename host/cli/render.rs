@@ -14,6 +14,10 @@ pub fn dossier(dossier: &Dossier) -> String {
     lines.extend(dossier.undoes.as_ref().map(|undone| field("undoes", format!("plan {undone}"))));
     lines.extend(preview(plan));
     lines.push(field("approvals", format!("{} of {}", approval.given, approval.needed)));
+    lines.extend(
+        dossier.approvers.as_ref().map(|named| field("from", inert(&Vec::from_iter(named.clone()).join(", ")))),
+    );
+    lines.extend(dossier.rules.iter().map(|rule| field("under", inert(rule))));
     for vote in &dossier.votes {
         lines.push(field("", inert(&format!("{}: {}", vote.by, vote.reason.as_deref().unwrap_or("no reason given")))));
     }

@@ -12,18 +12,19 @@ use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::error::{Context, Error, Result};
-use crate::gate::Admin;
+use super::desk::Remote;
+use crate::error::{Context, Error, ErrorKind, Result};
 use crate::json;
-use crate::policy::Principal;
 use crate::text::inert;
 
 pub const TOKEN_VARIABLE: &str = "PAWL_TOKEN";
 
 pub struct Shell {
     home: Option<PathBuf>,
+    pub remote: Remote,
     pub json: bool,
     failed: Cell<bool>,
+    unread: Cell<bool>,
     /// Whether stdin has been read to its end, so that only the terminal is left to ask.
     drained: Cell<bool>,
     /// Whether stdout belongs to a protocol.
@@ -31,19 +32,27 @@ pub struct Shell {
 }
 
 impl Shell {
-    pub fn new(home: Option<PathBuf>, json: bool) -> Self {
+    pub fn new(home: Option<PathBuf>, remote: Remote, json: bool) -> Self {
         let home = home.or_else(|| std::env::home_dir().map(|user| user.join(".pawl")));
-        Self { home, json, failed: false.into(), drained: false.into(), reserved: false.into() }
+        Self {
+            home,
+            remote,
+            json,
+            failed: false.into(),
+            unread: false.into(),
+            drained: false.into(),
+            reserved: false.into(),
+        }
     }
 
     pub fn home(&self) -> Result<PathBuf> {
+        if self.remote.server.is_some() {
+            return Err(Error::new("this command works on a home, not through a server")
+                .help("leave out --server, or unset PAWL_SERVER"));
+        }
         self.home
             .clone()
             .ok_or_else(|| Error::new("there is no home directory").help("name one with --home or PAWL_HOME"))
-    }
-
-    pub fn admin(&self) -> Result<Admin> {
-        Admin::open(&self.home()?)
     }
 
     /// Whether a person is there to answer questions.
@@ -65,19 +74,21 @@ impl Shell {
         std::env::var(TOKEN_VARIABLE).ok().map(|token| clean(&token)).filter(|token| !token.is_empty())
     }
 
-    /// The user whose token is in the environment, or is typed at a hidden prompt.
-    pub async fn sign_in(&self, admin: &Admin) -> Result<Principal> {
+    /// The token in the environment, or one typed at a hidden prompt, once `check` accepts it.
+    pub async fn token(&self, check: impl AsyncFn(&str) -> Result<()>) -> Result<String> {
         if let Some(token) = self.token_in_environment() {
-            return admin.authenticate(&token).await;
+            return check(&token).await.map(|()| token);
         } else if !self.has_terminal() {
             return Err(Error::new("this takes a token").help(format!("set {TOKEN_VARIABLE}, or run it at a terminal")));
         }
         let mut tries = 1..3;
         loop {
-            let token = prompt(|| rpassword::prompt_password("Your Pawl token: ")).await?;
-            match admin.authenticate(&clean(&token)).await {
-                Err(error) if tries.next().is_some() => eprintln!("{error}; try again"),
-                result => return result,
+            let token = clean(&prompt(|| rpassword::prompt_password("Your Pawl token: ")).await?);
+            match check(&token).await {
+                Err(error) if error.kind == ErrorKind::Unauthenticated && tries.next().is_some() => {
+                    eprintln!("{error}; try again")
+                }
+                result => return result.map(|()| token),
             }
         }
     }
@@ -108,7 +119,12 @@ impl Shell {
 
     fn line(&self, text: impl Display) {
         // A reader that has gone is no reason to stop halfway through a change.
-        _ = writeln!(io::stdout(), "{text}");
+        self.unread.set(writeln!(io::stdout(), "{text}").is_err());
+    }
+
+    /// Whether anyone was there to read the last line.
+    pub fn is_read(&self) -> bool {
+        !self.unread.get()
     }
 
     /// Tells a person of an error, and has the command exit non-zero.

@@ -1,11 +1,14 @@
 //! `pawl.toml`. Unknown keys are errors, and every error names its line.
 
 mod instance;
+mod rules;
 mod secret;
 mod values;
+mod web;
 
 use std::collections::BTreeMap;
 use std::io;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -14,6 +17,7 @@ use toml::Spanned;
 pub use instance::{InstanceConfig, Limits};
 pub use secret::SecretSource;
 pub use values::{Digest, Endpoint, Size, Span};
+pub use web::{HttpConfig, OidcConfig, WebhookConfig, WebhookEvent, WebhookFormat, WebhookUrl, private_url};
 
 use crate::error::{Error, Result};
 use crate::policy::{Lifetimes, Pattern, Policy};
@@ -24,6 +28,9 @@ pub const FILE: &str = "pawl.toml";
 /// What `pawl init` writes.
 pub const TEMPLATE: &str = include_str!("template.toml");
 
+/// How many requests one caller may have before the approvers, unless `open_requests` says.
+const OPEN_REQUESTS: usize = 32;
+
 /// A checked configuration.
 #[derive(Debug)]
 pub struct Config {
@@ -33,16 +40,29 @@ pub struct Config {
     pub read_only: bool,
     pub policy: Policy,
     pub plugins: BTreeMap<String, InstanceConfig>,
-    /// Every pattern that is meant to match a tool, for checking once the tools are known.
-    pub tool_patterns: Vec<Spanned<Pattern>>,
+    /// Where to serve the console beside stdio.
+    pub console: Option<Spanned<String>>,
+    pub http: HttpConfig,
+    pub oidc: Option<OidcConfig>,
+    pub webhooks: Vec<WebhookConfig>,
+    pub tool_patterns: Vec<ToolPattern>,
     pub source: Source,
+}
+
+/// A pattern that is meant to match a tool, kept for checking once the tools are known.
+#[derive(Debug)]
+pub struct ToolPattern {
+    pub pattern: Spanned<Pattern>,
+    /// Whether only a write tool would do.
+    pub writes: bool,
 }
 
 /// The file's text, kept to turn positions into lines.
 #[derive(Debug)]
 pub struct Source {
     path: PathBuf,
-    text: String,
+    pub text: String,
+    line_ends: Vec<usize>,
 }
 
 #[derive(Deserialize)]
@@ -55,6 +75,15 @@ struct Document {
     lifetimes: LifetimesTable,
     #[serde(default)]
     plugins: BTreeMap<Spanned<String>, InstanceConfig>,
+    #[serde(default)]
+    rules: Vec<Spanned<rules::RuleTable>>,
+    open_requests: Option<NonZeroUsize>,
+    console: Option<Spanned<String>>,
+    #[serde(default)]
+    http: HttpConfig,
+    oidc: Option<OidcConfig>,
+    #[serde(default)]
+    webhooks: Vec<WebhookConfig>,
 }
 
 #[derive(Deserialize)]
@@ -96,7 +125,8 @@ impl Config {
     }
 
     pub fn parse(home: PathBuf, text: String) -> Result<Self> {
-        let source = Source { path: home.join(FILE), text };
+        let source =
+            Source { path: home.join(FILE), line_ends: memchr::memchr_iter(b'\n', text.as_bytes()).collect(), text };
         let document: Document = toml::from_str(&source.text).map_err(|error| {
             source
                 .error_at(error.span().unwrap_or_default().start, error.message())
@@ -105,15 +135,23 @@ impl Config {
         for (name, instance) in &document.plugins {
             instance.check(name, &source)?;
         }
+        document.http.check(&source)?;
+        document.oidc.iter().try_for_each(|oidc| oidc.check(&source))?;
+        document.webhooks.iter().try_for_each(|webhook| webhook.check(&source))?;
         let allow = document.allow.as_ref().map(|allow| allow.iter().map(|tools| tools.get_ref().clone()).collect());
-        Ok(Self {
-            home,
-            read_only: document.read_only,
-            policy: Policy { allow, lifetimes: document.lifetimes.into() },
-            plugins: document.plugins.into_iter().map(|(name, instance)| (name.into_inner(), instance)).collect(),
-            tool_patterns: document.allow.unwrap_or_default(),
-            source,
-        })
+        let allowed = document.allow.into_iter().flatten();
+        let mut tool_patterns = allowed.map(|pattern| ToolPattern { pattern, writes: false }).collect();
+        let policy = Policy {
+            allow,
+            lifetimes: document.lifetimes.into(),
+            rules: rules::read(document.rules, &source, &mut tool_patterns)?,
+            open_requests: document.open_requests.map_or(OPEN_REQUESTS, NonZeroUsize::get),
+            has_outsiders: document.oidc.is_some(),
+            by_tool: Default::default(),
+        };
+        let Document { read_only, plugins, console, http, oidc, webhooks, .. } = document;
+        let plugins = plugins.into_iter().map(|(name, instance)| (name.into_inner(), instance)).collect();
+        Ok(Self { home, read_only, policy, plugins, console, http, oidc, webhooks, tool_patterns, source })
     }
 }
 
@@ -123,8 +161,12 @@ impl Source {
         self.error_at(value.span().start, message)
     }
 
+    fn line(&self, offset: usize) -> usize {
+        1 + self.line_ends.partition_point(|&end| end < offset)
+    }
+
     fn error_at(&self, offset: usize, message: impl std::fmt::Display) -> Error {
-        let line = 1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+        let line = self.line(offset);
         Error::new(format!("{}:{line}: {message}", self.path.display()))
     }
 }

@@ -82,7 +82,7 @@ impl TryFrom<String> for Digest {
 }
 
 /// An HTTP or WebSocket URL. Its errors never repeat it, in case it holds a password.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(try_from = "String")]
 pub struct Endpoint(pub Url);
 

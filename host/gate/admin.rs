@@ -1,4 +1,4 @@
-//! Users, the read-only switch and the audit log.
+//! Users and the read-only switch.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -6,11 +6,8 @@ use std::sync::Arc;
 use crate::clock::Clock;
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::{Event, Plan};
-use crate::policy::{Principal, Role, check_user_name};
-use crate::store::{AuditFilter, Entry, Head, Store, Tx};
-
-/// How many audit records are read at a time.
-const PAGE: usize = 1000;
+use crate::policy::{Principal, Role, check_user_name, is_reserved};
+use crate::store::{Store, Tx};
 
 /// What people do to a home. It needs no plugin and no policy, so a broken one cannot keep read-only mode off.
 #[derive(Clone)]
@@ -88,9 +85,23 @@ impl Admin {
 
     /// Adds a user, and returns their token. It cannot be had again.
     pub async fn add_user(&self, by: &Principal, name: &str, role: Role) -> Result<String> {
+        self.add_owned_user(by, name, role, None).await
+    }
+
+    /// The same, naming the person who answers for an agent.
+    pub(crate) async fn add_owned_user(
+        &self,
+        by: &Principal,
+        name: &str,
+        role: Role,
+        owner: Option<String>,
+    ) -> Result<String> {
         check_user_name(name)?;
+        if owner.as_ref().is_some_and(|owner| role != Role::Agent || owner.is_empty() || owner.len() > 256) {
+            return Err(Error::new("an owner is a person's name, and only an agent has one").help("leave --owner out"));
+        }
         let name = name.to_owned();
-        self.act(by, Role::Admin, move |tx, by| tx.add_user(&name, role, &by.name)).await
+        self.act(by, Role::Admin, move |tx, by| tx.add_user(&name, role, owner.as_deref(), &by.name)).await
     }
 
     /// Removes a user. Their open plans are withdrawn, and their approvals stop counting.
@@ -103,53 +114,22 @@ impl Admin {
             if !tx.approvers()?.iter().any(|user| user.role == Role::Admin) {
                 return Err(Error::new(format!("`{name}` is the last admin")).help("add another admin first"));
             }
+            for grant in tx.grants()?.iter().filter(|grant| grant.caller == name || grant.by == user) {
+                tx.end_grant(grant, &by.name, &format!("`{name}` was removed"))?;
+            }
             withdraw(tx, Some(&name), &by.name, "its caller was removed").map(drop)
         });
         removed.await
     }
 
-    pub(crate) async fn audit_head(&self) -> Result<Head> {
-        self.store.read(|view| view.head()).await
-    }
-
-    /// Hands `each` the matching records, oldest first, in constant memory.
-    pub(crate) async fn walk_audit(
-        &self,
-        filter: AuditFilter,
-        mut each: impl FnMut(&Entry) -> Result<()>,
-    ) -> Result<()> {
-        let mut seq = i64::MIN;
-        loop {
-            let filter = filter.clone();
-            let page = self.store.read(move |view| view.entries_after(seq, &filter, PAGE)).await?;
-            page.iter().try_for_each(&mut each)?;
-            match page.last() {
-                Some(last) if page.len() == PAGE => seq = last.seq,
-                _ => return Ok(()),
-            }
-        }
-    }
-
-    /// Checks the whole chain, and that it passes through `saved`, a head from an earlier day.
-    pub(crate) async fn verify_audit(&self, saved: Option<&str>) -> Result<Head> {
-        let (mut head, mut passed) = (Head::genesis(), saved.is_none());
-        let walked = self.walk_audit(AuditFilter::default(), |entry| {
-            passed |= saved == Some(&entry.hash);
-            head.follow(entry)
-        });
-        walked.await?;
-        if !passed || head.seq == 0 {
-            return Err(Error::new(format!(
-                "the audit log does not verify: it ends at record {} without reaching that head",
-                head.seq
-            ))
-            .help("if the head was copied correctly, the log was cut short or rewritten; compare it with a backup"));
-        }
-        Ok(head)
+    /// Whether a name is a user's, or is kept for Pawl itself.
+    pub(crate) async fn is_taken(&self, name: &str) -> Result<bool> {
+        let name = name.to_owned();
+        self.store.read(move |view| Ok(is_reserved(&name) || view.has_name(&name)?)).await
     }
 }
 
-fn unauthenticated() -> Error {
+pub fn unauthenticated() -> Error {
     Error::new("the token is not that of any user").of(ErrorKind::Unauthenticated).help("ask an admin for a token")
 }
 

@@ -74,9 +74,9 @@ pub struct Answer {
     /// Whether this is the recorded outcome of an earlier execution.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub replayed: bool,
-    /// Whether the call carried its plan's token.
+    /// Whether this very call put the plan to its approvers.
     #[serde(skip)]
-    pub(super) confirms: bool,
+    pub(crate) opened_request: bool,
 }
 
 impl Answer {
@@ -92,7 +92,7 @@ impl Answer {
             approval: None,
             output: None,
             replayed: false,
-            confirms: false,
+            opened_request: false,
         }
     }
 
@@ -113,12 +113,6 @@ impl Answer {
         Self::new(Status::Refused, message, "The same call will be refused again. Tell the user why.")
     }
 
-    /// The plan that would have been withdrawn, had the call been abandoned a moment sooner.
-    pub(crate) fn confirmed_plan(&self) -> Option<&str> {
-        let pending = matches!(self.status, Status::Plan(state) if state.is_pending());
-        self.plan.as_ref().filter(|_| self.confirms && pending).map(|plan| plan.id.as_str())
-    }
-
     /// For a call whose plan could not be read, and so may have run.
     pub(super) fn blind(error: &Error) -> Self {
         let next = "The plan may have run. Repeat the same call later to find out; that never runs it twice.";
@@ -130,10 +124,12 @@ impl Answer {
     }
 
     /// Where a plan stands, and what its caller should do.
-    pub(super) fn of_plan(plan: &Plan) -> Self {
+    pub(super) fn of_plan(plan: &Plan, url: Option<String>) -> Self {
         let (summary, why) = (&plan.proposal.preview.summary, plan.progress.reason.as_deref().unwrap_or_default());
         let repeat = format!("call the same tool with the same arguments and `{TOKEN}` set to the token");
         let afresh = format!("If the user still wants this, call again without `{TOKEN}` to get a new plan.");
+        let decide =
+            url.as_ref().map_or_else(|| format!("run `pawl approve {}`", plan.id), |url| format!("open <{url}>"));
         let (message, next) = match plan.state() {
             State::Planned => (
                 format!("nothing has changed yet; the plan is: {summary}"),
@@ -142,9 +138,7 @@ impl Answer {
             State::AwaitingApproval => (
                 "nothing has changed yet; a person must approve the plan".into(),
                 format!(
-                    "Tell the user that an approver must run `pawl approve {}`. You cannot approve it. \
-                     To wait for the decision, {repeat}.",
-                    plan.id
+                    "Tell the user that an approver must {decide}. You cannot approve it. To wait for the decision, {repeat}."
                 ),
             ),
             State::Approved => ("the plan is approved, and has not run yet".into(), format!("To run it, {repeat}.")),
@@ -170,7 +164,7 @@ impl Answer {
         Self {
             changed: Some(plan.changed()),
             plan: Some(PlanReport::of(plan)),
-            approval: Some(Approval::of(plan)),
+            approval: Some(Approval { url, ..Approval::of(plan) }),
             output: plan.progress.outcome.as_ref().and_then(|outcome| outcome.output.clone()),
             ..Self::new(Status::Plan(plan.state()), message, next)
         }

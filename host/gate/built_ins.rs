@@ -19,7 +19,7 @@ impl Gate {
 
     pub(super) async fn status(&self, setup: &Setup, caller: &Principal, id: Option<&str>) -> Answered {
         if let Some(id) = id.filter(|id| !id.is_empty()) {
-            return Ok(Answer::of_plan(&self.own_plan(caller, id).await?));
+            return Ok(self.report(&self.own_plan(caller, id).await?));
         }
         let name = caller.name.clone();
         let mut plans = self.store.read(move |view| view.current_open_plans(Some(&name))).await?;
@@ -43,6 +43,6 @@ impl Gate {
             let mut plan = tx.plan(&id)?;
             tx.end(&mut plan, Event::Withdraw, &caller, "its caller cancelled it").map(|()| plan)
         });
-        Ok(Answer::of_plan(&cancelled.await?))
+        Ok(self.report(&cancelled.await?))
     }
 }

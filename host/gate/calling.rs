@@ -32,12 +32,23 @@ pub struct Call {
     pub arguments: String,
     /// Cancelled when the caller gives up. Dropping the call's future means the same.
     pub abandoned: CancellationToken,
+    /// What a notice that cancels it will call it.
+    pub(crate) ticket: Option<String>,
+    /// Whether it continues a call that has already waited, so that it must run nothing.
+    pub(crate) resumed: bool,
 }
 
 impl Call {
     /// A call that is abandoned only by being dropped.
     pub fn new(caller: Principal, tool: impl Into<String>, arguments: impl ToString) -> Self {
-        Self { caller, tool: tool.into(), arguments: arguments.to_string(), abandoned: CancellationToken::new() }
+        Self {
+            caller,
+            tool: tool.into(),
+            arguments: arguments.to_string(),
+            abandoned: CancellationToken::new(),
+            ticket: None,
+            resumed: false,
+        }
     }
 }
 
@@ -61,7 +72,7 @@ impl Gate {
     pub async fn call(self: &Arc<Self>, call: Call) -> Result<Answer> {
         let setup = self.setup();
         let Some(tool) = setup.catalog.tools.get(&call.tool) else {
-            let error = no_such_tool(&setup, &call.tool);
+            let error = no_such_tool(&setup, &call.caller, &call.tool);
             self.note(Record::new("refused", &call.caller.name, json!({ "reason": error.message }))).await;
             return Err(error);
         };
@@ -96,9 +107,9 @@ impl Gate {
     async fn dispatch(self: &Arc<Self>, setup: &Arc<Setup>, tool: &Tool, call: &Call) -> Answered {
         let (arrived, caller) = (Instant::now(), &call.caller);
         caller.must_be(Role::Agent).map_err(|error| Answer::refused(error.in_full()))?;
-        setup.config.policy.admit(&tool.name).map_err(Answer::refused)?;
+        setup.config.policy.admit(&tool.name, caller).map_err(Answer::refused)?;
         let known = caller.clone();
-        if !caller.is_local() && !self.store.read(move |view| view.in_standing(&known)).await? {
+        if caller.is_listed() && !self.store.read(move |view| view.in_standing(&known)).await? {
             return Err(Answer::refused(REMOVED).into());
         }
         let arguments = tool.parse(&call.arguments);
@@ -118,7 +129,7 @@ impl Gate {
         // Boxed, so that a read does not carry the weight of these.
         match token {
             None => Box::pin(self.plan(&write)).await,
-            Some(token) => Box::pin(self.confirm(Arc::new(write), &token, arrived, &call.abandoned)).await,
+            Some(token) => Box::pin(self.confirm(call.clone(), write, &token, arrived)).await,
         }
     }
 
@@ -151,10 +162,12 @@ impl Gate {
     }
 }
 
-fn no_such_tool(Setup { catalog, config }: &Setup, name: &str) -> Error {
+pub(super) fn no_such_tool(Setup { catalog, config, .. }: &Setup, caller: &Principal, name: &str) -> Error {
     let error = Error::new(format!("there is no tool `{}`", clip(name.into(), 128)));
     match catalog.refused.keys().find(|plugin| name.starts_with(&format!("{plugin}_"))) {
         Some(plugin) => error.help(format!("the plugin `{plugin}` did not load; Pawl's log says why")),
-        None => error.help(nearest(name, catalog.tools.keys().filter(|tool| config.policy.admit(tool).is_ok()))),
+        None => {
+            error.help(nearest(name, catalog.tools.keys().filter(|tool| config.policy.admit(tool, caller).is_ok())))
+        }
     }
 }

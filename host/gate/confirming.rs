@@ -1,109 +1,78 @@
 //! A write that comes with a token. What happens depends on where its plan stood when the call arrived.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
+use super::attempt::{Attempt, Step};
 use super::calling::Answered;
-use super::planning::{bar, shortfall};
+use super::withdrawing::ABANDONED;
 use super::write::Write;
-use super::{Answer, Gate, undoing};
-use crate::error::{ErrorKind, Fault, Result};
-use crate::plan::{Event, Plan, State};
-use crate::policy::{HOST, Principal};
+use super::{Answer, Call, Gate};
+use crate::error::{Fault, Result};
+use crate::plan::{Plan, State};
 use crate::sandbox::Finding;
-use crate::store::{Contention, Tx};
-
-const ABANDONED: &str = "the call that carried its token was cancelled or lost its connection";
-/// How long to wait before offering a store what it has just refused.
-const RETRY: Duration = Duration::from_millis(200);
-/// How long a process that is ending goes on offering it.
-const LAST_RETRIES: u32 = 50;
-
-/// A call that is trying to move its plan on.
-struct Attempt {
-    write: Arc<Write>,
-    /// The plan, as it stood when the call arrived.
-    plan: Plan,
-    /// The last moment at which the call may claim.
-    deadline: Instant,
-    abandoned: CancellationToken,
-}
-
-/// How far an attempt got.
-enum Step {
-    /// The plan is this call's to execute.
-    Claimed(Plan),
-    /// There is nothing more for this call to do.
-    Rested(Plan),
-    /// Something that will pass has kept the plan as it was.
-    Hindered(Plan, String),
-    Contended(Contention),
-}
+use crate::store::Contention;
 
 impl Gate {
-    pub(super) async fn confirm(
-        self: &Arc<Self>,
-        write: Arc<Write>,
-        token: &str,
-        arrived: Instant,
-        abandoned: &CancellationToken,
-    ) -> Answered {
+    pub(super) async fn confirm(self: &Arc<Self>, call: Call, write: Write, token: &str, arrived: Instant) -> Answered {
         let wrong = |why| Answer::refused(why).then("Call again without `confirm_token` to get a plan and its token.");
         let id = self.named_by(token).ok_or_else(|| wrong("`confirm_token` is not a token that Pawl issued"))?;
-        let own = |plan: &Plan| plan.proposal.intent == write.intent;
-        let plan = match self.admin.plan(id).await {
-            Ok(plan) => plan.filter(own),
-            // Whether this call is abandoned, and what its plan has done, both have to wait for the store.
-            Err(error) => {
-                let id = id.to_owned();
-                let plan = tokio::time::timeout_at(arrived + write.setup.config.policy.lifetimes.wait, async {
-                    self.insist(move |tx| tx.plan(&id)).await
-                });
-                Some(plan.await.ok().and_then(Result::ok).ok_or_else(|| Answer::blind(&error))?).filter(own)
-            }
-        };
+        let patience = arrived + write.policy().lifetimes.wait;
+        let plan = self.find(id, patience).await?.filter(|plan| plan.proposal.intent == write.intent);
         let plan = plan.ok_or_else(|| wrong("`confirm_token` belongs to another caller, tool or arguments"))?;
-        let lifetimes = write.setup.config.policy.lifetimes;
-        let attempt = Attempt { write, plan, deadline: arrived + lifetimes.start, abandoned: abandoned.clone() };
-        let answer = self.follow(Arc::new(attempt), arrived + lifetimes.wait).await;
-        if abandoned.is_cancelled() {
-            return Ok(self.answer(&self.insist_on_withdrawal(id, ABANDONED).await?));
+        let attempt = Arc::new(Attempt { call, arrived, write: Arc::new(write), plan });
+        let answer = self.follow(&attempt, patience).await;
+        if attempt.call.abandoned.is_cancelled() {
+            return Ok(self.answer(&self.withdraw(id, ABANDONED).await.map_err(|error| Answer::blind(&error))?));
         }
-        Ok(Answer { confirms: true, ..answer? })
+        answer
     }
 
-    async fn follow(self: &Arc<Self>, attempt: Arc<Attempt>, patience: Instant) -> Answered {
-        let Attempt { plan, abandoned, .. } = &*attempt;
-        let mut replayed = false;
-        let plan = match plan.state() {
-            State::Planned | State::Approved => match self.advance(&attempt, patience).await? {
-                Ok(plan) => plan,
-                Err(answer) => return Ok(answer),
-            },
-            // Whatever it hears, a call that has waited runs nothing: its caller may be long gone.
-            State::AwaitingApproval | State::Running => self.outwait(plan.clone(), patience, abandoned).await,
-            ended => {
-                replayed = ended.has_run();
-                plan.clone()
-            }
+    /// Waits out a store that is down, since until the plan is read nothing true can be said or withdrawn.
+    async fn find(&self, id: &str, patience: Instant) -> Answered<Option<Plan>> {
+        let error = match self.admin.plan(id).await {
+            Ok(plan) => return Ok(plan),
+            Err(error) => error,
         };
-        Ok(Answer { replayed, ..self.answer(&plan) })
+        let id = id.to_owned();
+        let found = timeout_at(patience, self.insist(move |tx| tx.stored_plan(&id)?.map(|_| tx.plan(&id)).transpose()));
+        Ok(found.await.ok().and_then(Result::ok).ok_or_else(|| Answer::blind(&error))?)
     }
 
-    /// Plans again, and then asks for approval or executes. The inner error is a plan that was hindered.
-    async fn advance(self: &Arc<Self>, attempt: &Arc<Attempt>, patience: Instant) -> Answered<Result<Plan, Answer>> {
-        let Attempt { write, plan, deadline, abandoned } = &**attempt;
-        let hindered = |plan: &Plan, why: &str| {
-            Ok(Err(Answer { message: format!("nothing was done, because {why}"), ..self.answer(plan) }))
+    async fn follow(self: &Arc<Self>, attempt: &Arc<Attempt>, patience: Instant) -> Answered {
+        let Attempt { plan, call, .. } = &**attempt;
+        match plan.state() {
+            State::Planned | State::Approved if !call.resumed => Box::pin(self.advance(attempt, patience)).await,
+            // Whatever it hears, a call that has waited runs nothing: its caller may be long gone.
+            State::AwaitingApproval | State::Running if !call.resumed => {
+                self.announce(attempt, patience).await;
+                Ok(self.answer(&self.outwait(plan, patience, &call.abandoned).await))
+            }
+            state => Ok(Answer { replayed: state.has_run() && !state.is_open(), ..self.answer(plan) }),
+        }
+    }
+
+    /// Lets a cancel notice find a call that takes no other step in the store.
+    async fn announce(&self, attempt: &Arc<Attempt>, until: Instant) {
+        if attempt.call.ticket.is_some() && attempt.plan.state().is_pending() {
+            let attempt = Arc::clone(attempt);
+            _ = self.store.write(move |tx| attempt.announce(tx, until - Instant::now())).await;
+        }
+    }
+
+    /// Plans again, and then asks for approval or executes.
+    async fn advance(self: &Arc<Self>, attempt: &Arc<Attempt>, patience: Instant) -> Answered {
+        let Attempt { write, plan, call: Call { abandoned, .. }, .. } = &**attempt;
+        let hindered = |plan: &Plan, why: &str| Answer {
+            message: format!("nothing was done, because {why}"),
+            ..self.answer(plan)
         };
         loop {
             let previewed = self.store.read(|view| view.head()).await?.seq;
             let Some(preview) = abandoned.run_until_cancelled(write.preview()).await else {
-                return Ok(Ok(plan.clone()));
+                return Ok(self.answer(plan));
             };
             let (seat, drift) = match preview {
                 Ok((seat, Finding::Plan(preview))) => (Some(seat), plan.proposal.drift(&write.propose(preview))),
@@ -111,30 +80,40 @@ impl Gate {
                     (None, Some(why))
                 }
                 Err(fault) => {
-                    let plan = self.admin.plan(&plan.id).await?.unwrap_or_else(|| plan.clone());
-                    return if plan.state().is_pending() { hindered(&plan, &fault.to_string()) } else { Ok(Ok(plan)) };
+                    self.announce(attempt, Instant::now()).await;
+                    return Ok(match self.admin.plan(&plan.id).await? {
+                        Some(moved) if moved.state() != plan.state() => self.answer(&moved),
+                        _ => hindered(plan, &fault.to_string()),
+                    });
                 }
             };
             let (began, this) = (Instant::now(), Arc::clone(attempt));
-            match self.store.write(move |tx| this.step(tx, drift, previewed)).await? {
+            let step = self.store.write(move |tx| this.step(tx, drift, previewed)).await?;
+            let seat = seat.filter(|_| matches!(step, Step::Claimed(_)));
+            match step {
                 Step::Claimed(plan) => {
                     let seat = seat.expect("only a plan that was previewed again is claimed");
                     let execution = Arc::clone(self).execute(Arc::clone(write), plan.clone(), seat, began);
-                    let outcome = timeout_at(patience, self.tasks.spawn(execution)).await;
-                    return Ok(Ok(outcome.ok().and_then(Result::ok).flatten().unwrap_or(plan)));
+                    let ended = timeout_at(patience, self.tasks.spawn(execution)).await;
+                    return Ok(self.answer(&ended.ok().and_then(Result::ok).flatten().unwrap_or(plan)));
                 }
+                Step::Requested(plan) => return Ok(Answer { opened_request: true, ..self.answer(&plan) }),
                 Step::Rested(plan) if plan.state() == State::Running => {
-                    drop(seat);
-                    return Ok(Ok(self.outwait(plan, patience, abandoned).await));
+                    return Ok(self.answer(&self.outwait(&plan, patience, abandoned).await));
                 }
-                Step::Rested(plan) => return Ok(Ok(plan)),
-                Step::Hindered(plan, why) => return hindered(&plan, &why),
+                Step::Rested(plan) => return Ok(self.answer(&plan)),
+                Step::Hindered(plan, why) => return Ok(hindered(&plan, &why)),
+                Step::Crowded(limit) => {
+                    let why = format!("you already have {limit} requests awaiting approval, which is `open_requests`");
+                    return Err(Answer::refused(why)
+                        .then("Wait for one to be decided, or cancel one. Then repeat this call.")
+                        .into());
+                }
                 Step::Contended(Contention::Touched) => {}
                 Step::Contended(Contention::Held(other)) => {
-                    drop(seat);
                     let Some(other) = self.admin.plan(&other).await? else { continue };
-                    if self.outwait(other, *deadline, abandoned).await.state() == State::Running {
-                        return hindered(plan, "another plan is running against the same resource");
+                    if self.outwait(&other, attempt.deadline(), abandoned).await.state() == State::Running {
+                        return Ok(hindered(plan, "another plan is running against the same resource"));
                     }
                 }
             }
@@ -142,15 +121,15 @@ impl Gate {
     }
 
     /// Waits for a plan to leave its present state, and returns it as it then stands.
-    async fn outwait(&self, mut plan: Plan, patience: Instant, abandoned: &CancellationToken) -> Plan {
-        let (state, interest) = (plan.state(), self.watch.follow(&plan.id));
-        let mut waiting = state.is_open();
+    async fn outwait(&self, seen: &Plan, patience: Instant, abandoned: &CancellationToken) -> Plan {
+        let (interest, mut waiting) = (self.watch.follow(&seen.id), seen.state().is_open());
         loop {
             let touched = interest.touched();
             // While the store cannot be read, the plan stands as it was last seen.
-            plan = self.admin.plan(&plan.id).await.ok().flatten().unwrap_or(plan);
-            if plan.state() != state || !waiting {
-                return plan;
+            match self.admin.plan(&seen.id).await.ok().flatten() {
+                Some(plan) if plan.state() != seen.state() || !waiting => return plan,
+                None if !waiting => return seen.clone(),
+                _ => {}
             }
             waiting = tokio::select! {
                 () = touched => true,
@@ -159,120 +138,5 @@ impl Gate {
                 () = self.closing.cancelled() => false,
             };
         }
-    }
-
-    async fn insist_on_withdrawal(&self, id: &str, reason: &'static str) -> Result<Plan> {
-        let id = id.to_owned();
-        self.insist(move |tx| {
-            let mut plan = tx.plan(&id)?;
-            let caller = plan.proposal.caller.clone();
-            tx.end(&mut plan, Event::Withdraw, &caller, reason).map(|()| plan)
-        })
-        .await
-    }
-
-    /// Withdraws the plan of a call whose cancellation crossed its answer.
-    pub(crate) async fn abandon(&self, id: &str) {
-        self.withdraw(id, ABANDONED).await;
-    }
-
-    /// Withdraws a plan for its caller, if it has not started.
-    pub(crate) async fn withdraw(&self, id: &str, reason: &'static str) {
-        _ = self.tasks.track_future(self.insist_on_withdrawal(id, reason)).await;
-    }
-
-    /// Offers the store a change until it is taken, for what must not be forgotten.
-    pub(super) async fn insist<T: Send + 'static>(
-        &self,
-        change: impl Fn(&Tx) -> Result<T> + Clone + Send + 'static,
-    ) -> Result<T> {
-        let mut last_retries = LAST_RETRIES;
-        loop {
-            match self.store.write(change.clone()).await {
-                Err(error) if error.kind == ErrorKind::Store && last_retries > 0 => tokio::time::sleep(RETRY).await,
-                result => return result,
-            }
-            last_retries -= u32::from(self.closing.is_cancelled());
-        }
-    }
-}
-
-impl Attempt {
-    /// The one transaction in which a plan is put to its approvers, or claimed. `drift` is how the
-    /// new preview differs, and `previewed` is where the audit log ended before it was made.
-    fn step(&self, tx: &Tx, drift: Option<String>, previewed: i64) -> Result<Step> {
-        let mut plan = tx.plan(&self.plan.id)?;
-        let caller = &self.write.caller;
-        if plan.state() != self.plan.state() || self.abandoned.is_cancelled() {
-            return Ok(Step::Rested(plan));
-        }
-        let ending = match drift {
-            Some(drift) => Some((Event::Drift, drift)),
-            None => self.objection(tx, &mut plan)?.map(|objection| (Event::Withdraw, objection)),
-        };
-        if let Some((event, why)) = ending {
-            tx.end(&mut plan, event, HOST, why)?;
-            return Ok(Step::Rested(plan));
-        }
-        if plan.state() == State::Planned {
-            let requirement = plan.progress.requirement.clone();
-            let detail = json!({ "approvals": requirement.approvals });
-            tx.advance(&mut plan, Event::Request(requirement.approval), &caller.name, detail)?;
-            return Ok(Step::Rested(plan));
-        }
-        self.claim(tx, plan, previewed)
-    }
-
-    /// What now forbids a plan that was in order when it was made. It is held to today's policy from here on.
-    fn objection(&self, tx: &Tx, plan: &mut Plan) -> Result<Option<String>> {
-        let caller = &self.write.caller;
-        if let Some(bar) = bar(tx, caller)? {
-            return Ok(Some(bar));
-        } else if let Some(undone) =
-            plan.proposal.undoes.as_deref().map(|id| undoing::obstacle(tx, id)).transpose()?.flatten()
-        {
-            return Ok(Some(undone));
-        }
-        let requirement = match self.write.setup.config.policy.require(&plan.proposal) {
-            Ok(requirement) => requirement,
-            Err(denial) => return Ok(Some(denial)),
-        };
-        let objection = if plan.state() == State::Planned {
-            shortfall(tx, &requirement, &caller.name)?
-        } else {
-            let counts = |by: &Principal| Ok(requirement.accepts(by, &caller.name).is_ok() && tx.in_standing(by)?);
-            let standing =
-                plan.progress.votes.iter().map(|vote| counts(&vote.by).map(usize::from)).sum::<Result<usize>>()?;
-            (standing < requirement.approvals).then(|| {
-                format!(
-                    "it needs {} and now has {standing} from people who may give one",
-                    crate::text::count(requirement.approvals, "approval")
-                )
-            })
-        };
-        plan.progress.requirement = requirement;
-        Ok(objection)
-    }
-
-    fn claim(&self, tx: &Tx, mut plan: Plan, previewed: i64) -> Result<Step> {
-        let lifetimes = self.write.setup.config.policy.lifetimes;
-        if Instant::now() >= self.deadline {
-            let why =
-                format!("this call could not start it within {:?}, and its caller may have gone", lifetimes.start);
-            return Ok(Step::Hindered(plan, why));
-        }
-        let place = &self.write.export.instance.place;
-        let resources: Vec<_> =
-            plan.proposal.preview.resources().map(|resource| format!("{place}/{resource}")).collect();
-        if let Err(contention) = tx.claim(&plan.id, &resources, previewed)? {
-            return Ok(Step::Contended(contention));
-        }
-        if let Some(undone) = &plan.proposal.undoes {
-            undoing::mark(tx, undone, &plan)?;
-        }
-        plan.cleared = 1;
-        let detail = json!({ "digest": plan.proposal.digest });
-        tx.advance(&mut plan, Event::Claim(lifetimes.lease), &self.write.caller.name, detail)?;
-        Ok(Step::Claimed(plan))
     }
 }

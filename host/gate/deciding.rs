@@ -37,8 +37,14 @@ pub struct Decision {
 impl Admin {
     /// The plans that await a decision, oldest first.
     pub async fn inbox(&self) -> Result<Vec<Dossier>> {
-        let plans = self.store.read(|view| view.current_open_plans(None)).await?;
-        Ok(plans.iter().filter(|plan| plan.state() == State::AwaitingApproval).map(Dossier::of).collect())
+        Ok(self.oldest_requests(usize::MAX).await?.0)
+    }
+
+    /// The first `limit` of those, and how many there are.
+    pub(crate) async fn oldest_requests(&self, limit: usize) -> Result<(Vec<Dossier>, usize)> {
+        let (plans, total) =
+            self.store.read(move |view| Ok((view.requests(limit)?, view.count_requests(None)?))).await?;
+        Ok((plans.iter().map(Dossier::of).collect(), total))
     }
 
     /// Any plan, by its id.
@@ -97,7 +103,7 @@ fn check(plan: &Plan, by: &Principal, decision: &Decision) -> Result<()> {
         .requirement
         .accepts(by, &plan.proposal.caller)
         .map_err(|why| Error::new(why).of(ErrorKind::Forbidden).help("someone else must approve it"))?;
-    if progress.votes.iter().any(|vote| vote.by.name == by.name) {
+    if progress.votes.iter().any(|vote| vote.by.id == by.id || vote.by.name == by.name) {
         return Err(Error::new(format!("`{}` has already approved plan `{id}`", by.name)).help("someone else must too"));
     }
     if progress.requirement.reason && decision.reason.is_none() {

@@ -1,6 +1,7 @@
 //! Looking for what would stop a write, before anyone needs one. It sends no effect.
 
 use std::os::unix::fs::PermissionsExt;
+use std::sync::Arc;
 
 use futures_util::future::join_all;
 use serde::Serialize;
@@ -32,7 +33,7 @@ impl Gate {
         let mut checks = vec![
             Check::new("configuration", examine_home(&setup)),
             Check::new("store", self.examine_store(&setup).await.map_err(|error| error.in_full())),
-            Check::new("approvers", self.examine_approvers(&setup).await),
+            Check::new("approvers", self.examine_approvers(Arc::clone(&setup)).await),
         ];
         checks.extend(setup.catalog.refused.iter().map(|(name, why)| Check::new(format!("plugin {name}"), Err(why))));
         let instances = setup.catalog.instances.values().map(|instance| examine_instance(instance));
@@ -46,11 +47,19 @@ impl Gate {
         Ok(format!("writable, at audit record {records}; read-only mode is {mode}"))
     }
 
-    async fn examine_approvers(&self, setup: &Setup) -> Result<String> {
-        let requirement = setup.config.policy.baseline();
-        let found = self.store.read(move |view| match shortfall(view, &requirement, Principal::local().name())? {
-            Some(shortfall) => Err(Error::new(shortfall)),
-            None => Ok(format!("{} can decide", count(view.approvers()?.len(), "user"))),
+    async fn examine_approvers(&self, setup: Arc<Setup>) -> Result<String> {
+        let found = self.store.read(move |view| {
+            let (policy, caller) = (&setup.config.policy, Principal::local());
+            let each_alone = policy.rules.iter().filter(|rule| !rule.deny).map(|rule| policy.under(&[rule], &caller));
+            let shortfalls = [policy.under(&[], &caller)]
+                .into_iter()
+                .chain(each_alone)
+                .map(|needs| shortfall(view, policy, &needs, &caller.name));
+            let shortfalls: Vec<_> = shortfalls.filter_map(Result::transpose).collect::<Result<_>>()?;
+            match shortfalls.is_empty() {
+                true => Ok(format!("{} can decide", count(view.approvers()?.len(), "user"))),
+                false => Err(Error::new(shortfalls.join(". "))),
+            }
         });
         found.await
     }

@@ -7,35 +7,48 @@
 //! | Preview, and answer with a token | the caller | `planning` |
 //! | Preview again, and ask the approvers | the caller, with the token | `confirming` |
 //! | Approve or deny | someone else | `deciding` |
-//! | Preview again, claim, and execute | the caller, with the token | `confirming`, `executing` |
+//! | Preview again, claim, and execute | the caller, with the token | `attempt`, `executing` |
 
 mod admin;
 mod answer;
+mod attempt;
+mod beacon;
 mod built_ins;
 mod calling;
 mod confirming;
 mod deciding;
 mod doctor;
 mod executing;
+mod explaining;
+mod granting;
+mod history;
 mod planning;
 mod report;
+mod sessions;
 mod undoing;
 mod watch;
+mod webhooks;
+mod withdrawing;
 mod write;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
-use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use admin::Admin;
+pub(crate) use admin::unauthenticated;
 pub use answer::{Answer, Status};
+use beacon::Beacon;
 pub use calling::Call;
 pub use deciding::{Decision, Verdict};
+pub(crate) use explaining::Explanation;
+pub(crate) use granting::{GrantReport, GrantTerms};
 pub use report::{Approval, Dossier, PlanReport};
 use watch::Watch;
+use webhooks::Receiver;
 
 use crate::catalog::{Catalog, Loader, Tool};
 use crate::clock::Clock;
@@ -57,7 +70,8 @@ pub struct Options {
 pub struct Gate {
     admin: Admin,
     store: Arc<Store>,
-    setup: RwLock<Arc<Setup>>,
+    setup: tokio::sync::watch::Sender<Arc<Setup>>,
+    beacon: Beacon,
     watch: Arc<Watch>,
     /// Writes and their executions, which [`close`](Self::close) waits for.
     tasks: TaskTracker,
@@ -68,6 +82,21 @@ pub struct Gate {
 pub(crate) struct Setup {
     pub config: Config,
     pub catalog: Catalog,
+    receivers: Vec<Arc<Receiver>>,
+}
+
+impl Setup {
+    async fn load(mut config: Config, loader: &Loader, store: &Store) -> Result<Self> {
+        let catalog = Catalog::load(&config, loader).await?;
+        config.policy.index(catalog.tools.values().map(|tool| (tool.name.as_str(), tool.writes())));
+        let receivers = config.webhooks.iter().map(|webhook| {
+            let unusable = |why| config.source.error(&webhook.url, why).help("correct this webhook, or remove it");
+            Receiver::new(webhook, &config.home, store.key()).map(Arc::new).map_err(unusable)
+        });
+        let receivers = receivers.collect::<Result<Vec<_>>>()?;
+        webhooks::enrol(store, &receivers).await?;
+        Ok(Self { config, catalog, receivers })
+    }
 }
 
 impl Gate {
@@ -76,13 +105,15 @@ impl Gate {
         let mut config = Config::load(home)?;
         config.read_only |= options.read_only;
         let store = Arc::new(Store::open(&config.home, options.clock)?);
-        let catalog = Catalog::load(&config, &Loader::new(&config.home)).await?;
+        let (loader, beacon) = (Loader::new(&config.home), Beacon::in_home(&config.home));
+        let setup = Setup::load(config, &loader, &store).await?;
         let closing = CancellationToken::new();
         Ok(Arc::new(Self {
             admin: Admin::of(Arc::clone(&store)),
             watch: Watch::start(Arc::clone(&store), closing.clone()).await?,
             store,
-            setup: RwLock::new(Arc::new(Setup { config, catalog })),
+            setup: tokio::sync::watch::Sender::new(Arc::new(setup)),
+            beacon,
             tasks: TaskTracker::new(),
             closing,
         }))
@@ -95,14 +126,35 @@ impl Gate {
 
     /// Answers the calls that are waiting, lets running executions finish, and commits the last audit records.
     pub async fn close(&self) -> Result<()> {
-        self.closing.cancel();
+        self.stop_waiting();
         self.tasks.close();
         self.tasks.wait().await;
         self.store.flush().await
     }
 
+    /// Answers the calls that are waiting, and holds no more.
+    pub(crate) fn stop_waiting(&self) {
+        self.closing.cancel();
+    }
+
+    /// What a server does besides answering calls. It never returns.
+    pub(crate) async fn do_chores(self: Arc<Self>) {
+        let tidying = async {
+            loop {
+                tokio::time::sleep(Duration::from_secs(60)).await;
+                _ = self.store.write(|tx| tx.tidy()).await;
+            }
+        };
+        tokio::join!(self.send_webhooks(), tidying);
+    }
+
+    /// Has requests link to the console at `url`, here and in the home's other processes.
+    pub(crate) fn announce_console(&self, url: &str) {
+        self.beacon.light(url);
+    }
+
     pub(crate) fn setup(&self) -> Arc<Setup> {
-        Arc::clone(&self.setup.read())
+        Arc::clone(&self.setup.borrow())
     }
 
     /// The tools that `caller` may use now.
@@ -110,7 +162,9 @@ impl Gate {
         let setup = self.setup();
         let read_only = self.is_read_only(&setup).await?;
         let usable = |tool: &&Arc<Tool>| {
-            caller.role == Role::Agent && !(read_only && tool.writes()) && setup.config.policy.admit(&tool.name).is_ok()
+            caller.role == Role::Agent
+                && !(read_only && tool.writes())
+                && setup.config.policy.admit(&tool.name, caller).is_ok()
         };
         Ok(setup.catalog.tools.values().filter(usable).cloned().collect())
     }
@@ -120,7 +174,7 @@ impl Gate {
         self.watch.tools.subscribe()
     }
 
-    async fn is_read_only(&self, setup: &Setup) -> Result<bool> {
+    pub(crate) async fn is_read_only(&self, setup: &Setup) -> Result<bool> {
         Ok(setup.config.read_only || self.store.read(|view| view.read_only()).await?)
     }
 }

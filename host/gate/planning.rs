@@ -1,5 +1,7 @@
 //! A write that comes without a token. It is previewed, and nobody is asked.
 
+use std::sync::Arc;
+
 use serde_json::json;
 
 use super::calling::{Answered, READ_ONLY, REMOVED};
@@ -7,7 +9,7 @@ use super::write::Write;
 use super::{Answer, Gate};
 use crate::error::Result;
 use crate::plan::{Event, Plan, Proposal, State};
-use crate::policy::{Principal, Requirement};
+use crate::policy::{Policy, Principal, Requirement, Role};
 use crate::sandbox::Finding;
 use crate::store::{Record, Tx, View};
 
@@ -19,9 +21,10 @@ impl Gate {
             Finding::NoOp { message, output } => return self.decline(write, Answer::noop(message, output)).await,
             Finding::Refusal(reason) => return self.decline(write, Answer::refused(reason)).await,
         };
-        let requirement = write.setup.config.policy.require(&proposal).map_err(Answer::refused)?;
-        let caller = write.caller.clone();
-        let plan = self.store.write(move |tx| join_or_add(tx, &caller, proposal, requirement)).await?;
+        let requirement = write.policy().require(&proposal, &write.caller).map_err(Answer::refused)?;
+        let (setup, caller) = (Arc::clone(&write.setup), write.caller.clone());
+        let plan =
+            self.store.write(move |tx| join_or_add(tx, &setup.config.policy, &caller, proposal, requirement)).await?;
         Ok(self.answer(&plan.map_err(Answer::refused)?))
     }
 
@@ -45,7 +48,12 @@ impl Gate {
     /// Where a plan stands, with its token for as long as that is of use.
     pub(super) fn answer(&self, plan: &Plan) -> Answer {
         let token = plan.state().is_open().then(|| format!("{}.{}", plan.id, self.store.key().tag("token", &plan.id)));
-        Answer { token, ..Answer::of_plan(plan) }
+        Answer { token, ..self.report(plan) }
+    }
+
+    /// Where a plan stands.
+    pub(super) fn report(&self, plan: &Plan) -> Answer {
+        Answer::of_plan(plan, (plan.state() == State::AwaitingApproval).then(|| self.beacon.link(&plan.id)).flatten())
     }
 
     /// The id of the plan that a token names.
@@ -57,6 +65,7 @@ impl Gate {
 /// One intent has one open plan. The inner error is a refusal.
 fn join_or_add(
     tx: &Tx,
+    policy: &Policy,
     caller: &Principal,
     proposal: Proposal,
     requirement: Requirement,
@@ -70,7 +79,7 @@ fn join_or_add(
             _ => return Ok(Ok(open)),
         }
     }
-    match shortfall(tx, &requirement, &proposal.caller)? {
+    match shortfall(tx, policy, &requirement, &proposal.caller)? {
         Some(shortfall) => Ok(Err(shortfall)),
         None => tx.add_plan(proposal, requirement).map(Ok),
     }
@@ -82,12 +91,25 @@ pub(super) fn bar(view: &View, caller: &Principal) -> Result<Option<String>> {
 }
 
 /// Says so if too few people exist who could approve.
-pub(super) fn shortfall(view: &View, requirement: &Requirement, caller: &str) -> Result<Option<String>> {
-    let able = view.approvers()?.iter().filter(|user| requirement.accepts(user, caller).is_ok()).count();
-    Ok((able < requirement.approvals).then(|| {
+pub(super) fn shortfall(
+    view: &View,
+    policy: &Policy,
+    requirement: &Requirement,
+    caller: &str,
+) -> Result<Option<String>> {
+    let people = match (&requirement.approvers, policy.has_outsiders) {
+        _ if requirement.approvals == 0 => return Ok(None),
+        (_, false) => view.approvers()?,
+        // Whom the identity provider would vouch for is not known until they come.
+        (Some(named), true) => named.iter().map(|name| Principal::outsider(name, name, Role::Approver)).collect(),
+        (None, true) => return Ok(None),
+    };
+    let able = people.iter().filter(|person| requirement.accepts(person, caller).is_ok()).count();
+    let short = || {
         format!(
-            "this needs {} but only {able} could approve it; an admin can add approvers with `pawl user add`",
-            crate::text::count(requirement.approvals, "approval")
+            "{}, and only {able} could approve; an admin can add approvers with `pawl user add`",
+            requirement.demand()
         )
-    }))
+    };
+    Ok((able < requirement.approvals).then(short))
 }

@@ -1,5 +1,7 @@
 //! Plans, as callers and approvers are shown them.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -40,6 +42,9 @@ pub struct Approval {
     pub needed: usize,
     /// How many have.
     pub given: usize,
+    /// Where they decide, if a console is up. It carries no authority.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
 }
 
 /// All that an approver is told about a plan.
@@ -59,6 +64,13 @@ pub struct Dossier {
     pub(crate) undoes: Option<String>,
     pub(crate) approval: Approval,
     pub(crate) needs_reason: bool,
+    /// The rules that it is held to.
+    pub(crate) rules: Vec<String>,
+    /// The only people who may approve it.
+    pub(crate) approvers: Option<BTreeSet<String>>,
+    pub(crate) grant: Option<String>,
+    /// When it came to its present state.
+    pub(crate) since: Timestamp,
     pub(crate) votes: Vec<VoteReport>,
     /// Why it ended as it did.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -96,7 +108,11 @@ impl PlanReport {
 
 impl Approval {
     pub(super) fn of(plan: &Plan) -> Self {
-        Self { needed: plan.progress.requirement.approvals, given: plan.progress.votes.len() }
+        Self {
+            needed: if plan.progress.grant.is_some() { 0 } else { plan.progress.requirement.approvals },
+            given: plan.progress.votes.len(),
+            url: None,
+        }
     }
 }
 
@@ -113,6 +129,10 @@ impl Dossier {
             undoes: proposal.undoes.clone(),
             approval: Approval::of(plan),
             needs_reason: progress.requirement.reason,
+            rules: progress.requirement.rules.clone(),
+            approvers: progress.requirement.approvers.clone(),
+            grant: progress.grant.clone(),
+            since: plan.stage.since,
             votes: votes.map(|vote| VoteReport { by: vote.by.name, at: vote.at, reason: vote.reason }).collect(),
             reason: progress.reason.clone(),
             changed: plan.changed(),

@@ -38,7 +38,7 @@ impl Gate {
         if !has_token && let Some(obstacle) = self.store.read(move |view| obstacle(view, &original)).await? {
             return Err(Answer::refused(obstacle).into());
         }
-        setup.config.policy.admit(&inverse.tool).map_err(|why| refuse(&why))?;
+        setup.config.policy.admit(&inverse.tool, caller).map_err(|why| refuse(&why))?;
         let moved = || refuse("its plugin or target has been changed since");
         let tool = setup.catalog.tools.get(&inverse.tool).ok_or_else(moved)?;
         if !matches!(&tool.action, Action::Write(export, _) if export.instance.binding == plan.proposal.binding) {

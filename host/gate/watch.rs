@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::Result;
+use crate::policy::HOST;
 use crate::store::Store;
 
 /// How often the store is looked at while a call waits, and while none does.
@@ -93,6 +94,9 @@ impl Watch {
             for plan in store.read(|view| view.overdue_plans()).await? {
                 // Reading a plan in a transaction ends it if it has lapsed. Its record wakes whoever waits.
                 drop(store.write(move |tx| tx.plan(&plan)));
+            }
+            for grant in store.read(|view| view.overdue_grants()).await? {
+                drop(store.write(move |tx| tx.end_grant(&grant, HOST, "its time ran out")));
             }
         }
         Ok(())

@@ -10,7 +10,7 @@ use crate::crypto::{self, Key};
 use crate::error::Fault;
 use crate::json;
 use crate::plan::{Preview, Proposal};
-use crate::policy::Principal;
+use crate::policy::{Policy, Principal};
 use crate::sandbox::{Finding, Seat};
 
 pub struct Write {
@@ -56,6 +56,10 @@ impl Write {
             arguments,
             undo,
         })
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.setup.config.policy
     }
 
     pub fn call(&self) -> wit::Call {

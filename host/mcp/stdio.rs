@@ -4,20 +4,19 @@ use std::io;
 use std::sync::Arc;
 
 use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, ClientJsonRpcMessage, ClientRequest, RequestId, RequestMetaObject,
-    ServerJsonRpcMessage,
+    CallToolRequest, CallToolRequestParams, ClientJsonRpcMessage, ClientRequest, RequestId, ServerJsonRpcMessage,
 };
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::Transport;
 use rmcp::{ErrorData, RoleServer};
 use serde::Deserialize;
-use serde_json::value::RawValue;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::pipes::{self, Input, Output};
-use super::{RawArguments, Server};
+use super::plain::PlainCall;
+use super::{Client, RawArguments, Server};
 use crate::error::{Context, Result};
 use crate::gate::Gate;
 use crate::policy::Principal;
@@ -33,7 +32,8 @@ pub async fn serve(gate: Arc<Gate>, stop: &CancellationToken) -> Result<()> {
     let writer = tokio::spawn(write(pipes::stdout().context("cannot use stdout")?, outgoing, hangup.clone()));
     let input = BufReader::with_capacity(BUFFER, pipes::stdin().context("cannot use stdin")?);
     let transport = Stdio { input, line: Vec::new(), overlong: false, outbox, hangup: hangup.clone() };
-    match rmcp::serve_server(Server::new(gate, Principal::local(), hangup), transport).await {
+    let client = Client { caller: Principal::local(), session: crate::crypto::random::<16>(), opens_links: false };
+    match rmcp::serve_server(Server { gate, client: Some(client), ending: hangup }, transport).await {
         Ok(session) => _ = session.waiting().await,
         Err(ServerInitializeError::ConnectionClosed(_)) => {}
         Err(error) => return Err(error).context("the client did not open an MCP session"),
@@ -90,34 +90,11 @@ impl Transport<RoleServer> for Stdio {
     }
 }
 
-/// A `tools/call` with nothing unusual in it.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct PlainCall<'a> {
-    jsonrpc: &'a str,
-    id: RequestId,
-    method: &'a str,
-    params: PlainParams<'a>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct PlainParams<'a> {
-    name: String,
-    #[serde(borrow)]
-    arguments: Option<&'a RawValue>,
-    #[serde(rename = "_meta")]
-    meta: Option<RequestMetaObject>,
-}
-
 fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, Box<ServerJsonRpcMessage>> {
-    // rmcp's types copy a message once for each kind that it might be, and cannot say that one is too deep.
-    if let Ok(PlainCall { jsonrpc: "2.0", id, method: "tools/call", params }) = serde_json::from_slice(line) {
-        let mut request = CallToolRequest::new(CallToolRequestParams::new(params.name));
-        request.extensions.insert(RawArguments(params.arguments.map_or("{}", RawValue::get).into()));
-        if let Some(meta) = params.meta {
-            request.extensions.insert(meta);
-        }
+    if let Some(PlainCall { id, tool, arguments, meta }) = PlainCall::parse(line) {
+        let mut request = CallToolRequest::new(CallToolRequestParams::new(tool));
+        request.extensions.insert(RawArguments(arguments.into()));
+        meta.map(|meta| request.extensions.insert(meta));
         return Ok(ClientJsonRpcMessage::request(ClientRequest::CallToolRequest(request), id));
     }
     #[derive(Deserialize)]

@@ -58,6 +58,12 @@ pub struct Progress {
     pub requirement: Requirement,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub votes: Vec<Vote>,
+    /// Whether it was ever put to the approvers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub requested: bool,
+    /// The standing grant that stood in for them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grant: Option<String>,
     /// Why it ended as it did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -74,6 +80,20 @@ pub struct Vote {
     pub by: Principal,
     pub at: Timestamp,
     pub reason: Option<String>,
+}
+
+impl Progress {
+    pub fn new(requirement: Requirement) -> Self {
+        Self {
+            requirement,
+            votes: Vec::new(),
+            requested: false,
+            grant: None,
+            reason: None,
+            outcome: None,
+            undone_by: None,
+        }
+    }
 }
 
 impl Proposal {

@@ -96,6 +96,8 @@ pub enum Event {
     Request(Duration),
     /// The last approval needed is given.
     Approve(Duration),
+    /// The caller confirms, and a rule or a grant asks for no approval.
+    Waive(Duration),
     /// A fresh call takes the lease.
     Claim(Duration),
     /// The executor shows that it is alive.
@@ -136,7 +138,7 @@ impl Stage {
         use State::*;
         let (state, lifetime) = match (self.at(now).state, event) {
             (Planned, Event::Request(lifetime)) => (AwaitingApproval, lifetime),
-            (AwaitingApproval, Event::Approve(lifetime)) => (Approved, lifetime),
+            (Planned, Event::Waive(lifetime)) | (AwaitingApproval, Event::Approve(lifetime)) => (Approved, lifetime),
             (Approved, Event::Claim(lease)) | (Running, Event::Renew(lease)) => (Running, lease),
             (Running, Event::Succeed) => (Executed, Duration::ZERO),
             (Running, Event::Fail) => (Failed, Duration::ZERO),
@@ -157,9 +159,21 @@ mod tests {
     use super::*;
 
     const SPAN: Duration = Duration::from_secs(7);
-    const EVENTS: [Event; 10] =
-        [Request(SPAN), Approve(SPAN), Claim(SPAN), Renew(SPAN), Succeed, Fail, LoseTrack, Deny, Withdraw, Drift];
-    const MOVES: [(State, Event, State); 16] = [
+    const EVENTS: [Event; 11] = [
+        Waive(SPAN),
+        Request(SPAN),
+        Approve(SPAN),
+        Claim(SPAN),
+        Renew(SPAN),
+        Succeed,
+        Fail,
+        LoseTrack,
+        Deny,
+        Withdraw,
+        Drift,
+    ];
+    const MOVES: [(State, Event, State); 17] = [
+        (Planned, Waive(SPAN), Approved),
         (Planned, Request(SPAN), AwaitingApproval),
         (Planned, Deny, Denied),
         (Planned, Withdraw, Withdrawn),

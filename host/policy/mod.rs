@@ -1,14 +1,20 @@
 //! Who may call what, and whose approval it takes. No I/O.
 
+mod grant;
 mod pattern;
 mod people;
+mod requirement;
+mod rule;
 
+use std::collections::HashMap;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
+pub use grant::Grant;
 pub use pattern::Pattern;
-pub use people::{HOST, Principal, Role, check_user_name};
+pub use people::{HOST, Principal, Role, check_user_name, is_reserved};
+pub use requirement::Requirement;
+pub use rule::Rule;
+use rule::any;
 
 use crate::plan::Proposal;
 
@@ -35,52 +41,87 @@ pub struct Policy {
     /// The only tools that can be called. Without a list, all can.
     pub allow: Option<Vec<Pattern>>,
     pub lifetimes: Lifetimes,
-}
-
-/// What a plan needs before it may run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Requirement {
-    pub approvals: usize,
-    /// Whether each approval needs a written reason.
-    pub reason: bool,
-    pub plan: Duration,
-    pub approval: Duration,
-    pub redeem: Duration,
+    pub rules: Vec<Rule>,
+    /// The most requests that one caller may have before the approvers.
+    pub open_requests: usize,
+    /// Whether an identity provider vouches for people whom the store does not list.
+    pub has_outsiders: bool,
+    /// Which rules bear on each tool, so that a call pays only for those.
+    pub by_tool: HashMap<String, Vec<usize>>,
 }
 
 impl Policy {
-    /// Whether `tool` may be called at all. The error says what forbids it.
-    pub fn admit(&self, tool: &str) -> Result<(), String> {
-        match &self.allow {
-            Some(allow) if !allow.iter().any(|pattern| pattern.matches(tool)) => {
-                Err(format!("`{tool}` is not in the `allow` list"))
-            }
-            _ => Ok(()),
+    /// Notes which rules bear on each tool, given its name and whether it writes.
+    pub fn index<'a>(&mut self, tools: impl Iterator<Item = (&'a str, bool)>) {
+        let bearing = |tool, writes: bool| {
+            let bears = |rule: &Rule| (writes || rule.denies_outright()) && any(&rule.tools, tool);
+            self.rules.iter().enumerate().filter(|(_, rule)| bears(rule)).map(|(position, _)| position).collect()
+        };
+        self.by_tool = tools.map(|(tool, writes)| (tool.into(), bearing(tool, writes))).collect();
+    }
+
+    fn rules_for<'a>(&'a self, tool: &str, caller: &'a str) -> impl Iterator<Item = &'a Rule> {
+        let rules = self.by_tool.get(tool).into_iter().flatten().map(|&position| &self.rules[position]);
+        rules.filter(move |rule| any(&rule.callers, caller))
+    }
+
+    /// Whether `caller` may call `tool` at all. The error says what forbids it.
+    pub fn admit(&self, tool: &str, caller: &Principal) -> Result<(), String> {
+        if !any(&self.allow, tool) {
+            return Err(format!("`{tool}` is not in the `allow` list"));
+        }
+        match self.rules_for(tool, &caller.name).find(|rule| rule.denies_outright()) {
+            Some(rule) => Err(format!("{} denies `{tool}` to `{}`", rule.name, caller.name)),
+            None => Ok(()),
         }
     }
 
-    /// What a plan needs, or what forbids it.
-    pub fn require(&self, proposal: &Proposal) -> Result<Requirement, String> {
-        self.admit(&proposal.tool)?;
-        Ok(Requirement { reason: proposal.preview.is_grave(), ..self.baseline() })
+    /// What a plan needs, or what forbids it. Each resource is judged by itself and the strictest
+    /// decides, so that no resource rides along with one that a rule is lenient about.
+    pub fn require(&self, proposal: &Proposal, caller: &Principal) -> Result<Requirement, String> {
+        let Proposal { tool, preview, .. } = proposal;
+        self.admit(tool, caller)?;
+        let at_this_risk = |rule: &&Rule| rule.risks.as_ref().is_none_or(|risks| risks.contains(&preview.risk));
+        let candidates: Vec<_> = self.rules_for(tool, &caller.name).filter(at_this_risk).collect();
+        let each = preview.resources().map(|resource| {
+            let rules: Vec<_> = candidates.iter().copied().filter(|rule| any(&rule.resources, resource)).collect();
+            match rules.iter().find(|rule| rule.deny) {
+                Some(rule) => Err(format!("{} denies `{tool}` on `{resource}`", rule.name)),
+                None => Ok(self.under(&rules, caller)),
+            }
+        });
+        let strictest = each.reduce(|a, b| Ok(stricter(a?, b?))).unwrap_or_else(|| Ok(self.under(&[], caller)))?;
+        let reason = preview.is_grave();
+        Ok(Requirement { approvals: strictest.approvals.max(reason.into()), reason, ..strictest })
     }
 
-    /// What a plan needs when nothing says otherwise.
-    pub fn baseline(&self) -> Requirement {
-        let Lifetimes { plan, approval, redeem, .. } = self.lifetimes;
-        Requirement { approvals: 1, reason: false, plan, approval, redeem }
+    /// What these rules together demand. Where none has a view, the default holds.
+    pub fn under(&self, rules: &[&Rule], caller: &Principal) -> Requirement {
+        let lifetime =
+            |which: usize, default| rules.iter().filter_map(|rule| rule.lifetimes[which]).min().unwrap_or(default);
+        Requirement {
+            approvals: rules.iter().filter_map(|rule| rule.least_approvals()).max().unwrap_or(1),
+            reason: false,
+            approvers: rules.iter().filter_map(|rule| rule.approvers.clone()).reduce(|a, b| &a & &b),
+            barred: caller.owner.clone().filter(|_| rules.iter().any(|rule| rule.independent)),
+            rules: rules.iter().map(|rule| rule.name.clone()).collect(),
+            plan: lifetime(0, self.lifetimes.plan),
+            approval: lifetime(1, self.lifetimes.approval),
+            redeem: lifetime(2, self.lifetimes.redeem),
+        }
     }
 }
 
-impl Requirement {
-    /// Whether this person's approval can count toward a plan that `caller` made.
-    pub fn accepts(&self, approver: &Principal, caller: &str) -> Result<(), String> {
-        if !approver.role.includes(Role::Approver) {
-            Err(format!("`{}` is not an approver", approver.name))
-        } else if approver.name == caller {
-            Err("nobody may approve their own request".into())
-        } else {
-            Ok(())
-        }
+fn stricter(a: Requirement, b: Requirement) -> Requirement {
+    let rules: std::collections::BTreeSet<_> = a.rules.into_iter().chain(b.rules).collect();
+    Requirement {
+        approvals: a.approvals.max(b.approvals),
+        reason: a.reason || b.reason,
+        approvers: a.approvers.into_iter().chain(b.approvers).reduce(|a, b| &a & &b),
+        barred: a.barred.or(b.barred),
+        rules: rules.into_iter().collect(),
+        plan: a.plan.min(b.plan),
+        approval: a.approval.min(b.approval),
+        redeem: a.redeem.min(b.redeem),
     }
 }

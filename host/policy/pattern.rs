@@ -15,6 +15,11 @@ pub struct Pattern {
 }
 
 impl Pattern {
+    /// The glob that matches `name` and nothing else.
+    pub fn literal(name: &str) -> String {
+        globset::escape(name).replace('\\', "\\\\")
+    }
+
     pub fn matches(&self, name: &str) -> bool {
         self.matcher.is_match(name)
     }

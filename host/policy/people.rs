@@ -11,6 +11,8 @@ const LOCAL: &str = "local";
 /// The actor of audit records that no person caused, such as an expiry.
 pub const HOST: &str = "pawl";
 
+const OUTSIDER: &str = "oidc:";
+
 /// What a user may do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -43,12 +45,25 @@ pub struct Principal {
     pub(crate) id: String,
     pub(crate) name: String,
     pub(crate) role: Role,
+    /// For an agent, the person who answers for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) owner: Option<String>,
 }
 
 impl Principal {
     /// The agent `local`, which needs no token: whoever can open the home is already trusted with it.
     pub fn local() -> Self {
-        Self { id: LOCAL.into(), name: LOCAL.into(), role: Role::Agent }
+        Self { id: LOCAL.into(), name: LOCAL.into(), role: Role::Agent, owner: None }
+    }
+
+    /// Someone whom the identity provider vouches for, and the store does not list.
+    pub(crate) fn outsider(subject: &str, name: &str, role: Role) -> Self {
+        Self { id: format!("{OUTSIDER}{subject}"), name: name.into(), role, owner: None }
+    }
+
+    /// Whether their standing is the store's to say.
+    pub(crate) fn is_listed(&self) -> bool {
+        !self.is_local() && !self.id.starts_with(OUTSIDER)
     }
 
     /// The name that rules and the audit log use.
@@ -72,7 +87,7 @@ impl Principal {
 
 /// Checks the name of a new user.
 pub fn check_user_name(name: &str) -> Result<()> {
-    if [LOCAL, HOST].iter().any(|reserved| name.eq_ignore_ascii_case(reserved)) {
+    if is_reserved(name) {
         return Err(Error::new(format!("the name `{name}` is reserved")).help("choose another name"));
     }
     let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-@+".contains(&byte));
@@ -81,4 +96,8 @@ pub fn check_user_name(name: &str) -> Result<()> {
             .help("use 1 to 64 letters, digits and the signs . _ - @ +"));
     }
     Ok(())
+}
+
+pub fn is_reserved(name: &str) -> bool {
+    [LOCAL, HOST].iter().any(|reserved| name.eq_ignore_ascii_case(reserved))
 }

@@ -3,7 +3,7 @@
 //! A record is one line of JSON. Its hash is the SHA-256 of the previous hash, in
 //! hex, followed by that line without its `hash` member.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::database::{Cell, Row, cells};
 use super::{Tx, View};
@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::{crypto, json};
 
 /// Something that happened.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Record {
     pub kind: std::borrow::Cow<'static, str>,
     pub actor: String,
@@ -23,7 +23,7 @@ pub struct Record {
 }
 
 /// A record in its place in the chain.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Entry {
     pub seq: i64,
     pub at: Timestamp,
@@ -32,7 +32,7 @@ pub struct Entry {
 }
 
 /// The end of the chain.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Head {
     pub seq: i64,
     #[serde(rename = "head")]
@@ -40,7 +40,7 @@ pub struct Head {
 }
 
 /// Which records to list.
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
 pub struct AuditFilter {
     /// Only those about this plan
     #[arg(long, value_name = "ID")]
@@ -54,6 +54,33 @@ pub struct AuditFilter {
     /// Only those about this tool
     #[arg(long)]
     pub tool: Option<String>,
+}
+
+/// Some records, newest first.
+pub struct Page {
+    pub entries: Vec<Entry>,
+    /// Where to go on from, if there may be older ones.
+    pub older: Option<i64>,
+}
+
+impl AuditFilter {
+    /// Each condition's column and value, likeliest to be rare first.
+    fn conditions(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let (reads, kind) =
+            if self.kind.as_deref() == Some("read") { (&self.kind, &None) } else { (&None, &self.kind) };
+        let all = [("plan", &self.plan), ("kind", kind), ("tool", &self.tool), ("actor", &self.actor), ("kind", reads)];
+        all.into_iter().filter_map(|(column, wanted)| Some((column, wanted.as_deref()?)))
+    }
+
+    fn admits(&self, Record { kind, actor, tool, plan, .. }: &Record) -> bool {
+        let pairs = [
+            (&self.plan, plan.as_deref()),
+            (&self.kind, Some(&**kind)),
+            (&self.actor, Some(actor)),
+            (&self.tool, tool.as_deref()),
+        ];
+        pairs.iter().all(|(wanted, found)| wanted.is_none() || wanted.as_deref() == *found)
+    }
 }
 
 impl Record {
@@ -146,16 +173,47 @@ impl View<'_> {
 
     /// Up to `limit` records after `seq`, oldest first.
     pub fn entries_after(&self, seq: i64, filter: &AuditFilter, limit: usize) -> Result<Vec<Entry>> {
-        let mut sql = String::from("SELECT seq, at, kind, actor, tool, plan, detail, hash FROM audit WHERE seq > ?1");
-        let mut parameters = vec![Cell::from(seq), limit.into()];
-        let AuditFilter { plan, kind, actor, tool } = filter;
-        for (column, wanted) in [("plan", plan), ("kind", kind), ("actor", actor), ("tool", tool)] {
-            if let Some(wanted) = wanted {
-                parameters.push(wanted.into());
-                sql += &format!(" AND {column} = ?{}", parameters.len());
-            }
+        let (mut condition, mut parameters) = (String::from("seq > ?1"), vec![Cell::from(seq), limit.into()]);
+        for (column, wanted) in filter.conditions() {
+            parameters.push(wanted.into());
+            condition += &format!(" AND {column} = ?{}", parameters.len());
         }
-        self.all(&format!("{sql} ORDER BY seq LIMIT ?2"), &parameters, Entry::decode)
+        self.entries(&format!("{condition} ORDER BY seq LIMIT ?2"), &parameters)
+    }
+
+    /// Up to `limit` records before `seq`. With no filter, reads are left out.
+    ///
+    /// One condition goes to an index and the rest are tried on a bounded number of records, so a page may come up short.
+    pub fn entries_before(&self, seq: i64, filter: &AuditFilter, limit: usize) -> Result<Page> {
+        let (order, scanned) =
+            ("seq < ?1 ORDER BY seq DESC LIMIT ?2", if filter.conditions().count() > 1 { 20 * limit } else { limit });
+        let mut entries = match filter.conditions().next() {
+            Some((column, wanted)) => {
+                self.entries(&format!("{column} = ?3 AND {order}"), cells![seq, scanned, wanted])?
+            }
+            None => self.entries(&format!("kind <> 'read' AND {order}"), cells![seq, scanned])?,
+        };
+        let reached = entries.last().filter(|_| entries.len() == scanned).map(|entry| entry.seq);
+        entries.retain(|entry| filter.admits(&entry.record));
+        let older = if entries.len() > limit { Some(entries[limit - 1].seq) } else { reached };
+        entries.truncate(limit);
+        Ok(Page { entries, older })
+    }
+
+    /// Up to `limit` records of these kinds after `seq`, oldest first.
+    pub fn entries_of_kinds(&self, seq: i64, kinds: &[&str], limit: usize) -> Result<Vec<Entry>> {
+        let of_kind =
+            |kind: &&str| self.entries("kind = ?1 AND seq > ?2 ORDER BY seq LIMIT ?3", cells![*kind, seq, limit]);
+        let mut entries: Vec<_> =
+            kinds.iter().map(of_kind).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        entries.sort_by_key(|entry| entry.seq);
+        entries.truncate(limit);
+        Ok(entries)
+    }
+
+    fn entries(&self, condition: &str, parameters: &[Cell]) -> Result<Vec<Entry>> {
+        let sql = format!("SELECT seq, at, kind, actor, tool, plan, detail, hash FROM audit WHERE {condition}");
+        self.all(&sql, parameters, Entry::decode)
     }
 
     /// The plans that records in `(after, through]` are about.

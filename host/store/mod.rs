@@ -2,7 +2,10 @@
 //! each change commits together with its audit record or not at all.
 
 mod audit;
+mod calls;
 mod database;
+mod grants;
+mod outbox;
 mod people;
 mod plans;
 mod sqlite;
@@ -18,7 +21,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::Notify;
 
-pub use audit::{AuditFilter, Entry, Head, Record};
+pub use audit::{AuditFilter, Entry, Head, Page, Record};
 use database::{Cell, Connection, Row, cells};
 pub use plans::{Contention, no_such_plan};
 use sqlite::Sqlite;
@@ -75,7 +78,7 @@ impl Store {
         tx.set_meta("key", &crypto::random::<32>())?;
         tx.set_meta("read_only", "true")?;
         tx.record(&Record::new("initialized", HOST, json!({ "format": FORMAT, "read_only": true })))?;
-        let token = tx.add_user("admin", Role::Admin, HOST)?;
+        let token = tx.add_user("admin", Role::Admin, None, HOST)?;
         connection.script("COMMIT")?;
         Ok(token)
     }
@@ -191,6 +194,16 @@ impl<'a> Tx<'a> {
     fn set_meta(&self, name: &str, value: &str) -> Result<()> {
         let sql = "INSERT INTO meta VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = ?2";
         self.execute(sql, cells![name, value]).map(drop)
+    }
+
+    /// Forgets the calls and sessions that can no longer matter.
+    pub fn tidy(&self) -> Result<()> {
+        // A notice is kept for as long as its call could still be previewing.
+        self.execute(
+            "DELETE FROM calls WHERE until < ?1 AND (plan IS NOT NULL OR until < ?1 - 3600000)",
+            cells![self.now],
+        )?;
+        self.execute("DELETE FROM sessions WHERE until < ?1", cells![self.now]).map(drop)
     }
 
     /// Writes something that means nothing.

@@ -1,57 +1,88 @@
-//! Users. Only the hashes of their tokens are kept.
+//! Users and their sessions. Only the hashes of tokens and cookies are kept.
 
 use serde_json::json;
 
 use super::database::{Row, cells};
 use super::{Record, Tx, View};
+use crate::clock::Timestamp;
 use crate::crypto;
 use crate::error::{Error, Result};
 use crate::policy::{Principal, Role};
 
 fn decode(row: Row) -> Result<Principal> {
-    Ok(Principal { id: row.text(0)?.into(), name: row.text(1)?.into(), role: row.named(2)? })
+    Ok(Principal {
+        id: row.text(0)?.into(),
+        name: row.text(1)?.into(),
+        role: row.named(2)?,
+        owner: row.optional_text(3)?.map(Into::into),
+    })
 }
 
 impl View<'_> {
     pub fn users(&self) -> Result<Vec<Principal>> {
-        self.all("SELECT id, name, role FROM users ORDER BY name", &[], decode)
+        self.all("SELECT id, name, role, owner FROM users ORDER BY name", &[], decode)
     }
 
     /// The users who may decide.
     pub fn approvers(&self) -> Result<Vec<Principal>> {
-        self.all("SELECT id, name, role FROM users WHERE role IN ('approver', 'admin')", &[], decode)
+        self.all("SELECT id, name, role, owner FROM users WHERE role IN ('approver', 'admin')", &[], decode)
     }
 
     pub fn user_named(&self, name: &str) -> Result<Option<Principal>> {
-        self.one("SELECT id, name, role FROM users WHERE name = ?1", cells![name], decode)
+        self.one("SELECT id, name, role, owner FROM users WHERE name = ?1", cells![name], decode)
     }
 
     /// Tokens are 256 random bits, so a plain hash is as good as a slow one.
     pub fn user_holding(&self, token: &str) -> Result<Option<Principal>> {
-        self.one("SELECT id, name, role FROM users WHERE token_hash = ?1", cells![&crypto::digest(token)], decode)
+        self.one(
+            "SELECT id, name, role, owner FROM users WHERE token_hash = ?1",
+            cells![&crypto::digest(token)],
+            decode,
+        )
+    }
+
+    /// Names that differ only in case would pass for one another in the audit log.
+    pub fn has_name(&self, name: &str) -> Result<bool> {
+        Ok(self.one("SELECT name FROM users WHERE lower(name) = lower(?1)", cells![name], |_| Ok(()))?.is_some())
+    }
+
+    pub fn session(&self, secret: &str) -> Result<Option<Principal>> {
+        let sql = "SELECT principal FROM sessions WHERE hash = ?1 AND until > ?2";
+        match self.one(sql, cells![&crypto::digest(secret), self.now], |row| row.json(0))? {
+            Some(principal) if self.in_standing(&principal)? => Ok(Some(principal)),
+            _ => Ok(None),
+        }
     }
 
     /// Whether someone who was authenticated earlier still is who they were.
     pub fn in_standing(&self, principal: &Principal) -> Result<bool> {
-        Ok(principal.is_local() || self.user_named(&principal.name)?.as_ref() == Some(principal))
+        Ok(!principal.is_listed() || self.user_named(&principal.name)?.as_ref() == Some(principal))
     }
 }
 
 impl Tx<'_> {
     /// Adds a user and returns their token.
-    pub fn add_user(&self, name: &str, role: Role, actor: &str) -> Result<String> {
-        // Names that differ only in case would pass for one another in the audit log.
-        if self.one("SELECT 1 FROM users WHERE lower(name) = lower(?1)", cells![name], |_| Ok(()))?.is_some() {
+    pub fn add_user(&self, name: &str, role: Role, owner: Option<&str>, actor: &str) -> Result<String> {
+        if self.has_name(name)? {
             return Err(Error::new(format!("there is already a user named `{name}`"))
                 .help("choose another name, or remove that user first"));
         }
         let token = format!("pawl_{}", crypto::random::<32>());
         self.execute(
-            "INSERT INTO users VALUES (?1, ?2, ?3, ?4)",
-            cells![name, &crypto::random::<8>(), &role.to_string(), &crypto::digest(&token)],
+            "INSERT INTO users VALUES (?1, ?2, ?3, ?4, ?5)",
+            cells![name, &crypto::random::<8>(), &role.to_string(), &crypto::digest(&token), owner],
         )?;
-        self.record(&Record::new("user_added", actor, json!({ "user": name, "role": role })))?;
+        self.record(&Record::new("user_added", actor, json!({ "user": name, "role": role, "owner": owner })))?;
         Ok(token)
+    }
+
+    pub fn add_session(&self, secret: &str, principal: &Principal, until: Timestamp) -> Result<()> {
+        let (hash, principal) = (crypto::digest(secret), crate::json::to_text(principal));
+        self.execute("INSERT INTO sessions VALUES (?1, ?2, ?3)", cells![&hash, &principal, until]).map(drop)
+    }
+
+    pub fn remove_session(&self, secret: &str) -> Result<()> {
+        self.execute("DELETE FROM sessions WHERE hash = ?1", cells![&crypto::digest(secret)]).map(drop)
     }
 
     pub fn remove_user(&self, user: &Principal, actor: &str) -> Result<()> {

@@ -84,6 +84,27 @@ impl View<'_> {
         Ok(plans)
     }
 
+    /// Up to `limit` of the plans that await a decision, oldest first.
+    pub fn requests(&self, limit: usize) -> Result<Vec<Plan>> {
+        let mut plans =
+            self.plans("state = 'awaiting_approval' AND until > ?1 ORDER BY since LIMIT ?2", cells![self.now, limit])?;
+        plans.retain(|plan| plan.stage.at(self.now) == plan.stage);
+        Ok(plans)
+    }
+
+    /// How many plans, of one caller or of all, await a decision.
+    pub fn count_requests(&self, caller: Option<&str>) -> Result<usize> {
+        let (sql, count) =
+            ("SELECT count(*) FROM plans WHERE state = 'awaiting_approval' AND until > ?1", |row: Row| row.integer(0));
+        let count = match caller {
+            Some(caller) => {
+                self.one(&format!("{sql} AND intent IS NOT NULL AND caller = ?2"), cells![self.now, caller], count)
+            }
+            None => self.one(sql, cells![self.now], count),
+        };
+        count?.unwrap_or(0).try_into().map_err(damaged)
+    }
+
     /// The open plans whose time is up.
     pub fn overdue_plans(&self) -> Result<Vec<String>> {
         let decode = |row: Row| Ok(row.text(0)?.to_owned());
@@ -124,7 +145,7 @@ impl Tx<'_> {
             id: crypto::random::<8>(),
             proposal: Arc::new(proposal),
             stage: Stage::planned(self.now, requirement.plan),
-            progress: Progress { requirement, votes: Vec::new(), reason: None, outcome: None, undone_by: None },
+            progress: Progress::new(requirement),
             cleared: 0,
         };
         let Plan { id, proposal, stage, progress, cleared } = &plan;

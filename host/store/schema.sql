@@ -8,8 +8,10 @@ CREATE TABLE users (
     name TEXT PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,
     role TEXT NOT NULL,
-    token_hash TEXT NOT NULL UNIQUE
+    token_hash TEXT NOT NULL UNIQUE,
+    owner TEXT
 );
+CREATE UNIQUE INDEX users_by_name ON users (lower(name));
 CREATE INDEX users_by_role ON users (role);
 
 CREATE TABLE plans (
@@ -27,7 +29,8 @@ CREATE TABLE plans (
     proposal TEXT NOT NULL
 );
 CREATE UNIQUE INDEX open_plans ON plans (intent) WHERE intent IS NOT NULL;
-CREATE INDEX open_plans_by_caller ON plans (caller, state) WHERE intent IS NOT NULL;
+CREATE INDEX open_plans_by_caller ON plans (caller, state, until) WHERE intent IS NOT NULL;
+CREATE INDEX inbox ON plans (since, until) WHERE state = 'awaiting_approval';
 
 -- The last plan to run against each resource.
 CREATE TABLE claims (
@@ -46,3 +49,37 @@ CREATE TABLE audit (
     hash TEXT NOT NULL
 );
 CREATE INDEX audit_by_plan ON audit (plan, seq) WHERE plan IS NOT NULL;
+CREATE INDEX audit_by_kind ON audit (kind, seq);
+CREATE INDEX audit_by_actor ON audit (actor, seq);
+CREATE INDEX audit_by_tool ON audit (tool, seq) WHERE tool IS NOT NULL;
+CREATE INDEX audit_but_reads ON audit (seq) WHERE kind <> 'read';
+
+CREATE TABLE grants (
+    id TEXT PRIMARY KEY,
+    caller TEXT NOT NULL,
+    tool TEXT NOT NULL,
+    until BIGINT NOT NULL,
+    terms TEXT NOT NULL
+);
+CREATE INDEX grants_by_caller ON grants (caller, tool);
+CREATE INDEX grants_by_end ON grants (until);
+
+-- Sign-ins to the console, by the hash of their cookie.
+CREATE TABLE sessions (
+    hash TEXT PRIMARY KEY,
+    principal TEXT NOT NULL,
+    until BIGINT NOT NULL
+);
+
+-- Recent calls that carried a token. A null plan is a cancel notice that has not met its call.
+CREATE TABLE calls (
+    ticket TEXT PRIMARY KEY,
+    plan TEXT,
+    until BIGINT NOT NULL
+);
+
+CREATE TABLE outbox (
+    webhook TEXT PRIMARY KEY,
+    seq BIGINT NOT NULL,
+    until BIGINT NOT NULL
+);

@@ -1,41 +1,20 @@
 //! HTTP: one request and its reply.
 
-use std::time::Duration;
-
+use reqwest::RequestBuilder;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, RequestBuilder};
-use rustls::ClientConfig;
 use url::Url;
 
 use super::credential::Access;
 use super::secrets::Redactor;
-use super::{Miss, routes};
+use super::{Miss, cause, routes, unreachable};
 use crate::config::Size;
 use crate::contract::HttpResponse;
 use crate::error::Fault;
 use crate::plan::{HttpRequest, Method};
 
-pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// Below servers' usual keep-alive, since an effect sent on a connection that is just closing is `unknown`.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
-
 /// Any other header could change what a request does, or whom it comes from.
 const READ_HEADERS: [&str; 2] = ["accept", "content-type"];
 const EFFECT_HEADERS: [&str; 5] = ["if-match", "if-none-match", "if-unmodified-since", "idempotency-key", "prefer"];
-
-/// A client that goes only where it is sent, and sends each request once.
-pub fn client(tls: ClientConfig) -> Result<Client, String> {
-    Client::builder()
-        .tls_backend_preconfigured(tls)
-        .redirect(reqwest::redirect::Policy::none())
-        .retry(reqwest::retry::never())
-        .no_proxy()
-        .connect_timeout(CONNECT_TIMEOUT)
-        .pool_idle_timeout(IDLE_TIMEOUT)
-        .user_agent(concat!("pawl/", env!("CARGO_PKG_VERSION")))
-        .build()
-        .map_err(|error| error.to_string())
-}
 
 pub fn method(request: &HttpRequest) -> reqwest::Method {
     match request.method {
@@ -95,22 +74,12 @@ pub async fn exchange(request: RequestBuilder, limit: Size, redactor: &Redactor)
 
 fn miss(error: reqwest::Error) -> Miss {
     if error.is_connect() {
-        Miss::Unsent(unreachable(&error))
+        Miss::Unsent(down(&error))
     } else {
         Miss::Unanswered(format!("the backend dropped the connection or answered nonsense: {}", cause(&error)))
     }
 }
 
-pub fn unreachable(error: &(dyn std::error::Error + 'static)) -> Fault {
-    Fault::Unavailable(match cause(error) {
-        cause if cause.contains("certificate") => {
-            format!("the backend is not trusted: {cause}; check its `ca_file` or `fingerprint`")
-        }
-        cause => format!("the backend is down or unreachable: {cause}"),
-    })
-}
-
-/// The innermost error, which is the one that says something.
-pub fn cause(error: &(dyn std::error::Error + 'static)) -> String {
-    error.source().map_or_else(|| error.to_string(), cause)
+pub fn down(error: &(dyn std::error::Error + 'static)) -> Fault {
+    Fault::Unavailable(unreachable("the backend", error))
 }

@@ -1,13 +1,14 @@
 //! The one system that an instance is pointed at: its directories, and its URL.
 
 mod credential;
+mod dialer;
 mod files;
 mod http;
 mod remote;
 mod routes;
 mod rpc;
 mod secrets;
-mod tls;
+pub mod tls;
 
 use std::path::Path;
 use std::time::Duration;
@@ -16,6 +17,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::{Map, Value};
 
+pub use dialer::{Dialer, cause, unreachable};
 use files::Dirs;
 use remote::Remote;
 pub use secrets::{Secrets, marker};

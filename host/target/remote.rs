@@ -1,12 +1,11 @@
 //! A target on the network. Reads are tried twice; effects never are.
 
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use reqwest::header::HeaderMap;
-use rustls::{ClientConfig, RootCertStore};
 use serde_json::{Map, Value};
 use tokio::net::{TcpStream, UdpSocket};
 use tokio::sync::Mutex;
@@ -14,10 +13,11 @@ use tokio::time::timeout;
 use url::Url;
 
 use super::credential::{Access, Credentials};
+use super::dialer::CONNECT_TIMEOUT;
 use super::routes::Routes;
 use super::rpc::Socket;
 use super::tls::Trust;
-use super::{Miss, Secrets, Sending, http};
+use super::{Dialer, Miss, Secrets, Sending, http};
 use crate::config::{InstanceConfig, Size};
 use crate::contract::net::Endpoints;
 use crate::contract::{Auth, HttpResponse, Manifest, Reply, RpcResponse};
@@ -35,10 +35,8 @@ pub struct Remote {
     headers: HeaderMap,
     credentials: Credentials,
     routes: Routes,
-    trust: Trust,
+    dialer: Dialer,
     limit: Size,
-    /// Made at first use, since loading the system's authorities is slow.
-    clients: OnceLock<Result<(reqwest::Client, Arc<ClientConfig>), String>>,
     /// One for each credential.
     sessions: [Mutex<Option<Session>>; 2],
 }
@@ -62,30 +60,19 @@ impl Remote {
         manifest: &Manifest,
         settings: &Map<String, Value>,
     ) -> Result<Self, String> {
-        let trust = match (&config.ca_file, &config.fingerprint) {
-            (Some(file), _) => Trust::file(&home.join(file.get_ref()))?,
-            (_, Some(fingerprint)) => Trust::Pinned(fingerprint.get_ref().0.clone()),
-            _ if matches!(url.scheme(), "https" | "wss") => Trust::System,
-            _ => Trust::Authorities(RootCertStore::empty()),
+        let dialer = match &config.fingerprint {
+            Some(fingerprint) => Dialer::trusting(Trust::Pinned(fingerprint.get_ref().0.clone())),
+            None => Dialer::to(&url, config.ca_file.as_ref().map(|file| home.join(file.get_ref())).as_deref())?,
         };
         Ok(Self {
             url,
             headers: HeaderMap::try_from(&config.headers).map_err(|error| format!("`headers` is unsound: {error}"))?,
             credentials: Credentials::new(config, home, manifest.auth.clone())?,
             routes: Routes::new(&manifest.reads, settings)?,
-            trust,
+            dialer,
             limit: config.limits.reply,
-            clients: OnceLock::new(),
             sessions: Default::default(),
         })
-    }
-
-    fn clients(&self) -> Result<&(reqwest::Client, Arc<ClientConfig>), Fault> {
-        let made = self.clients.get_or_init(|| {
-            let tls = self.trust.client()?;
-            Ok((http::client(tls.clone())?, Arc::new(tls)))
-        });
-        made.as_ref().map_err(|why| Fault::Unavailable(format!("cannot set up TLS: {why}")))
     }
 
     /// The configured headers, and the credential.
@@ -98,7 +85,7 @@ impl Remote {
     pub async fn endpoints(&self) -> Result<Endpoints, Fault> {
         let (host, port) = address(&self.url);
         let mut endpoints = Endpoints { host: host.into(), port, remote: Vec::new(), local: Vec::new() };
-        for remote in tokio::net::lookup_host((host, port)).await.map_err(|error| http::unreachable(&error))? {
+        for remote in tokio::net::lookup_host((host, port)).await.map_err(|error| http::down(&error))? {
             endpoints.remote.push(remote.ip().to_string());
             // Connecting a UDP socket picks a route, and sends nothing.
             let route = async {
@@ -125,12 +112,12 @@ impl Remote {
             return Ok(format!("{url} {}", if logs_in { "accepts it" } else { "answers, and none is set" }));
         }
         let Some(request) = self.routes.probe() else {
-            let connected = timeout(http::CONNECT_TIMEOUT, TcpStream::connect(address(url))).await;
-            connected.unwrap_or_else(|late| Err(late.into())).map_err(|error| http::unreachable(&error))?;
+            let connected = timeout(CONNECT_TIMEOUT, TcpStream::connect(address(url))).await;
+            connected.unwrap_or_else(|late| Err(late.into())).map_err(|error| http::down(&error))?;
             return Ok(format!("{url} is up; not tried, since the plugin has no GET route without a wildcard"));
         };
         let status =
-            patiently(2 * http::CONNECT_TIMEOUT, self.http(&request, None, access, &Secrets::default())).await?.status;
+            patiently(2 * CONNECT_TIMEOUT, self.http(&request, None, access, &Secrets::default())).await?.status;
         let answer = format!("{url} answers {status} to GET {}", request.path);
         match status {
             200..=299 => Ok(answer),
@@ -171,7 +158,11 @@ impl Remote {
         access: Access,
         secrets: &Secrets,
     ) -> Result<HttpResponse, Miss> {
-        let mut outgoing = self.clients()?.0.request(http::method(request), http::url(&self.url, request)?);
+        let mut outgoing = self
+            .dialer
+            .http()
+            .map_err(Fault::Unavailable)?
+            .request(http::method(request), http::url(&self.url, request)?);
         outgoing = outgoing.headers(http::headers(request, access)?).headers(self.headers(access)?);
         if let Some(body) = body {
             outgoing = outgoing.body(body.to_string());
@@ -244,13 +235,15 @@ impl Remote {
         if let Some(session) = session.as_ref().filter(current) {
             return session.socket.clone();
         }
-        let allowed = 2 * http::CONNECT_TIMEOUT;
+        let allowed = 2 * CONNECT_TIMEOUT;
         let socket = timeout(allowed, self.log_in(access)).await.unwrap_or(Err(Fault::Unavailable(slow(allowed))));
         session.insert(Session { socket: socket.map(Arc::new), since: Instant::now() }).socket.clone()
     }
 
     async fn log_in(&self, access: Access) -> Result<Socket, Fault> {
-        let socket = Socket::open(&self.url, self.headers(access)?, Arc::clone(&self.clients()?.1), self.limit).await?;
+        let socket =
+            Socket::open(&self.url, self.headers(access)?, self.dialer.tls().map_err(Fault::Unavailable)?, self.limit)
+                .await?;
         let (Auth::RpcLogin(logins), Some(parts)) = (&self.credentials.auth, self.credentials.parts(access)?) else {
             return Ok(socket);
         };

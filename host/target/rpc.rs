@@ -20,8 +20,8 @@ use tokio_tungstenite::tungstenite::{self, Message};
 use tokio_util::either::Either;
 use url::Url;
 
-use super::Miss;
-use super::http::{cause, unreachable};
+use super::http::down;
+use super::{Miss, cause};
 use crate::config::Size;
 use crate::contract::RpcResponse;
 use crate::error::Fault;
@@ -48,16 +48,16 @@ impl Socket {
             return Err(Fault::Denied("the plugin speaks JSON-RPC, so its `url` must start with wss://".into()));
         }
         let (host, port) = super::remote::address(url);
-        let tcp = TcpStream::connect((host, port)).await.map_err(|error| unreachable(&error))?;
+        let tcp = TcpStream::connect((host, port)).await.map_err(|error| down(&error))?;
         _ = tcp.set_nodelay(true);
         let stream = if url.scheme() == "wss" {
-            let name = ServerName::try_from(host.to_owned()).map_err(|error| unreachable(&error))?;
+            let name = ServerName::try_from(host.to_owned()).map_err(|error| down(&error))?;
             let secured = tokio_rustls::TlsConnector::from(tls).connect(name, tcp).await;
-            Either::Left(secured.map_err(|error| unreachable(&error))?)
+            Either::Left(secured.map_err(|error| down(&error))?)
         } else {
             Either::Right(tcp)
         };
-        let mut request = url.as_str().into_client_request().map_err(|error| unreachable(&error))?;
+        let mut request = url.as_str().into_client_request().map_err(|error| down(&error))?;
         request.headers_mut().extend(headers);
         let config = WebSocketConfig::default().max_message_size(Some(limit.0)).max_frame_size(Some(limit.0));
         let opened = tokio_tungstenite::client_async_with_config(request, stream, Some(config)).await;

@@ -1,0 +1,113 @@
+//! Where errands are run: in the home, or at a server.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::OnceCell;
+use url::Url;
+
+use super::shell::Shell;
+use crate::config::private_url;
+use crate::desk::Errand;
+use crate::error::{Context, Error, ErrorKind, Result};
+use crate::gate::{Admin, Gate, Options};
+use crate::policy::Principal;
+use crate::target::{Dialer, unreachable};
+
+/// Long enough for the server to verify a large log.
+const TIMEOUT: Duration = Duration::from_secs(600);
+
+#[derive(Clone, clap::Args)]
+pub struct Remote {
+    /// Decide and administer through this server, without its home
+    #[arg(long, global = true, env = "PAWL_SERVER", value_name = "URL")]
+    pub server: Option<String>,
+    /// The certificates to trust for --server, in place of the system's
+    #[arg(long, global = true, env = "PAWL_CA_FILE", value_name = "FILE")]
+    pub ca_file: Option<PathBuf>,
+}
+
+pub struct Desk<'a> {
+    shell: &'a Shell,
+    place: Place,
+    /// Asked for once, when it is first needed.
+    token: OnceCell<String>,
+}
+
+enum Place {
+    Home(Admin),
+    Server(Url, Box<Dialer>),
+}
+
+impl<'a> Desk<'a> {
+    pub fn open(shell: &'a Shell) -> Result<Self> {
+        let Some(server) = &shell.remote.server else { return Ok(Self::at_home(shell, Admin::open(&shell.home()?)?)) };
+        let mut url = private_url(server).map_err(|why| Error::new(why).help("correct --server or PAWL_SERVER"))?;
+        url.set_path(crate::web::API_PATH);
+        let dialer = Dialer::to(&url, shell.remote.ca_file.as_deref()).map_err(Error::new)?;
+        Ok(Self { shell, place: Place::Server(url, dialer.into()), token: OnceCell::new() })
+    }
+
+    pub fn at_home(shell: &'a Shell, admin: Admin) -> Self {
+        Self { shell, place: Place::Home(admin), token: OnceCell::new() }
+    }
+
+    pub async fn run<T: DeserializeOwned>(&self, errand: Errand) -> Result<T> {
+        let reply = match &self.place {
+            Place::Home(admin) => self.run_at_home(admin, errand).await?,
+            Place::Server(url, dialer) => ask(url, dialer, self.token().await?, &errand).await?,
+        };
+        serde_json::from_value(reply).context("the reply is not from this version of Pawl")
+    }
+
+    /// The token in the environment, or else one typed at a hidden prompt.
+    pub async fn token(&self) -> Result<&String> {
+        let obtain = self.shell.token(async |token| match &self.place {
+            Place::Home(admin) => admin.authenticate(token).await.map(drop),
+            Place::Server(url, dialer) => ask(url, dialer, token, &Errand::Mode).await.map(drop),
+        });
+        self.token.get_or_try_init(|| obtain).await
+    }
+
+    async fn run_at_home(&self, admin: &Admin, errand: Errand) -> Result<Value> {
+        let by = match (&errand, self.shell.token_in_environment()) {
+            _ if errand.takes_token() => admin.authenticate(self.token().await?).await?,
+            // A token only says who it was. A bad one must not keep the switch from working.
+            (Errand::StopWrites, Some(token)) => {
+                admin.authenticate(&token).await.unwrap_or_else(|_| Principal::local())
+            }
+            _ => Principal::local(),
+        };
+        if !errand.takes_gate() {
+            return errand.run(admin, None, &by).await;
+        }
+        let gate = Gate::open(&self.shell.home()?, Options::default()).await?;
+        let reply = errand.run(admin, Some(&gate), &by).await;
+        gate.close().await.and(reply)
+    }
+}
+
+async fn ask(url: &Url, dialer: &Dialer, token: &str, errand: &Errand) -> Result<Value> {
+    let request = dialer.http().map_err(Error::new)?.post(url.clone()).bearer_auth(token).json(errand).timeout(TIMEOUT);
+    let response = request.send().await.map_err(|error| {
+        Error::new(unreachable("the server", &error))
+            .of(ErrorKind::Store)
+            .help("check --server, and --ca-file if it has one")
+    })?;
+    let status = response.status();
+    let reply: Option<Value> = response.json().await.ok();
+    let text = |field| reply.as_ref()?.get(field)?.as_str().map(String::from);
+    match (status.as_u16(), text("help")) {
+        (200, _) => reply.ok_or_else(|| Error::new("the server answered nonsense").help("check --server")),
+        (401, _) => Err(crate::gate::unauthenticated()),
+        (403, None) => {
+            Err(Error::new("the server forbids this")
+                .help("use an approver's or admin's token, and the server's own URL"))
+        }
+        (_, help) => {
+            Err(Error { help, ..Error::new(text("error").unwrap_or_else(|| format!("the server answered {status}"))) })
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! `[http]`, `[oidc]` and `[[webhooks]]`.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use toml::Spanned;
+use url::Url;
+
+use super::{Endpoint, SecretSource, Source};
+use crate::error::Result;
+
+/// How Pawl is reached.
+#[derive(Debug, Default, Deserialize, PartialEq)]
+#[serde(deny_unknown_fields)]
+pub struct HttpConfig {
+    /// Where clients and browsers find it, if not at the address that it listens on.
+    pub url: Option<Spanned<Endpoint>>,
+    pub certificate: Option<Spanned<PathBuf>>,
+    pub key: Option<Spanned<PathBuf>>,
+    /// Whether something in front of it terminates TLS.
+    #[serde(default)]
+    pub behind_proxy: bool,
+}
+
+/// The issuer whose JWTs are accepted beside Pawl's own tokens.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OidcConfig {
+    /// Kept as written, because a token's `iss` must equal it.
+    pub issuer: Spanned<String>,
+    pub audience: String,
+    /// Found by discovery if it is left out.
+    pub jwks_url: Option<Spanned<String>>,
+    pub ca_file: Option<PathBuf>,
+    pub name_claim: Option<String>,
+    pub roles_claim: Option<String>,
+    /// The values of the roles claim that give each role. Without it, a role's own name does.
+    pub roles: Option<RoleValues>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RoleValues {
+    pub agent: Vec<String>,
+    pub approver: Vec<String>,
+    pub admin: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WebhookConfig {
+    pub url: Spanned<WebhookUrl>,
+    pub secret: Option<SecretSource>,
+    #[serde(default)]
+    pub format: WebhookFormat,
+    pub events: Option<Vec<WebhookEvent>>,
+    pub ca_file: Option<PathBuf>,
+}
+
+/// Slack's URLs are themselves secrets.
+#[derive(Debug, Deserialize)]
+#[serde(untagged, expecting = "`url` is a string, `{ env = \"NAME\" }` or `{ file = \"PATH\" }`")]
+pub enum WebhookUrl {
+    Plain(String),
+    Secret(SecretSource),
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum WebhookFormat {
+    #[default]
+    Standard,
+    Slack,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum WebhookEvent {
+    Request,
+    Decision,
+    Outcome,
+}
+
+/// A URL that Pawl may send to, or take keys from. The error does not repeat it.
+pub fn private_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https")).map(Endpoint);
+    url.filter(Endpoint::is_private)
+        .map(|url| url.0)
+        .ok_or("the URL must start with https://, or with http:// on loopback")
+}
+
+impl HttpConfig {
+    pub(super) fn check(&self, file: &Source) -> Result<()> {
+        if let (Some(half), None) | (None, Some(half)) = (&self.certificate, &self.key) {
+            return Err(file.error(half, "TLS takes both `certificate` and `key`").help("add the other"));
+        }
+        match &self.url {
+            Some(url) if private_url(url.get_ref().0.as_str()).is_err() || url.get_ref().0.path() != "/" => {
+                Err(file.error(url, "`url` must be https://, or http:// on loopback, with no path").help("correct it"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl OidcConfig {
+    pub(super) fn check(&self, file: &Source) -> Result<()> {
+        [&self.issuer].into_iter().chain(&self.jwks_url).try_for_each(|url| {
+            private_url(url.get_ref()).map(drop).map_err(|why| file.error(url, why).help("correct it"))
+        })
+    }
+}
+
+impl WebhookConfig {
+    pub(super) fn check(&self, file: &Source) -> Result<()> {
+        if self.format == WebhookFormat::Standard && self.secret.is_none() {
+            return Err(file
+                .error(&self.url, "this webhook has no `secret` to sign with")
+                .help("add `secret = { file = \"PATH\" }`, holding `whsec_` and then `openssl rand -base64 32`"));
+        }
+        match self.url.get_ref() {
+            WebhookUrl::Plain(url) => {
+                private_url(url).map(drop).map_err(|why| file.error(&self.url, why).help("correct it"))
+            }
+            WebhookUrl::Secret(_) => Ok(()),
+        }
+    }
+}

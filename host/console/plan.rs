@@ -1,0 +1,142 @@
+//! One plan: who asks, what would happen, who has agreed, and then what came of it.
+
+use axum::extract::Path;
+use axum::response::Response;
+use maud::{Markup, html};
+
+use super::session::Viewer;
+use super::widgets::{countdown, effects, moment, risk, shown, state, theirs, version};
+use crate::gate::Dossier;
+use crate::plan::{Change, State};
+
+pub async fn page(viewer: Viewer, Path(id): Path<String>) -> Response {
+    let dossier = viewer.gate().admin().dossier(&id).await;
+    viewer.finish(dossier.map(|dossier| viewer.page("/", &format!("Plan {id}"), plan(&viewer, &dossier))))
+}
+
+fn plan(viewer: &Viewer, dossier: &Dossier) -> Markup {
+    let Dossier { plan, status, .. } = dossier;
+    html! {
+        div #plan data-live=(version(dossier)) {
+            p.facts { (state(*status)) (risk(plan.risk, plan.reversible)) }
+            h1.summary { (theirs(&plan.summary)) }
+            p.quiet { (theirs("Text like this")) " comes from an agent or a plugin, not from Pawl." }
+            div.columns {
+                div {
+                    (outcome(dossier))
+                    section.card { h2 { "Changes" } @for change in &plan.changes { (diff(change)) } }
+                    section.card {
+                        h2 { "Effects" }
+                        p.quiet { "Pawl sends exactly these, in order, once each." }
+                        (effects(plan, usize::MAX))
+                    }
+                    @if !plan.notes.is_empty() {
+                        section.card { h2 { "Notes" } ul.notes { @for note in &plan.notes { li { (theirs(note)) } } } }
+                    }
+                    (request(dossier))
+                }
+                (decision(viewer, dossier))
+            }
+        }
+    }
+}
+
+fn diff(change: &Change) -> Markup {
+    html! {
+        div.change {
+            h3 { (theirs(&change.action)) " " (theirs(&change.resource)) }
+            @for (sign, line) in change.diff() {
+                @let (class, label) = match sign { '-' => ("before", "Before"), '+' => ("after", "After"), _ => ("same", "Stays") };
+                div.line.(class) { span { (label) } (theirs(line)) }
+            }
+            @if change.after.is_null() && !change.before.is_null() { div.line.same { span { "After" } em { "gone" } } }
+        }
+    }
+}
+
+fn request(Dossier { plan, caller, tool, arguments, undoes, rules, .. }: &Dossier) -> Markup {
+    html! {
+        section.card {
+            h2 { "Request" }
+            dl {
+                dt { "Caller" } dd { strong { bdi { (caller) } } }
+                dt { "Tool" } dd { code { (tool) } }
+                dt { "Arguments" } dd { (theirs(arguments)) }
+                @if let Some(undone) = undoes { dt { "Undoes" } dd { a href={ "/plans/" (undone) } { code { (undone) } } } }
+                @if !rules.is_empty() { dt { "Held to" } dd { (rules.join(", ")) } }
+                dt { "Plan" } dd { code { (plan.id) } " · " a href={ "/history?plan=" (plan.id) } { "its history" } }
+                dt { "Digest" } dd { code { (plan.digest) } }
+            }
+        }
+    }
+}
+
+fn outcome(Dossier { status, reason, changed, output, since, .. }: &Dossier) -> Markup {
+    let (tone, heading) = match (status, changed) {
+        (State::Executed, _) => ("good", "Executed: the target was changed"),
+        (State::Unknown, _) => ("bad", "Unknown: it may or may not have taken effect"),
+        (State::Failed, None) => ("bad", "Failed, and part of it may have happened"),
+        (State::Failed, _) => ("bad", "Failed: nothing was changed"),
+        (status, _) if status.is_open() => return html! {},
+        _ => ("", "It never ran: nothing was changed"),
+    };
+    html! {
+        section.card.outcome.(tone) {
+            h2 { (heading) }
+            dl {
+                dt { "When" } dd { (moment(*since)) }
+                @if let Some(reason) = reason { dt { "Detail" } dd { (theirs(reason)) } }
+                @if let Some(output) = output { dt { "Result" } dd { (theirs(output)) } }
+            }
+        }
+    }
+}
+
+fn decision(viewer: &Viewer, dossier: &Dossier) -> Markup {
+    let Dossier { plan, status, caller, approval, approvers, votes, grant, needs_reason, .. } = dossier;
+    let has_voted = votes.iter().any(|vote| vote.by == viewer.who.name);
+    let is_named = approvers.as_ref().is_none_or(|named| named.contains(&viewer.who.name));
+    let may_approve = *status == State::AwaitingApproval && is_named && !has_voted;
+    html! {
+        section.card.stack.decision {
+            h2 { (approval.given) " of " (approval.needed) " approvals" }
+            @if status.is_pending() {
+                p.clock {
+                    strong { (countdown(plan.expires_at)) }
+                    @match status {
+                        State::Planned => " left for its caller to ask",
+                        State::AwaitingApproval => " left to decide",
+                        _ => " left for its caller to run it",
+                    }
+                }
+            }
+            @if let Some(grant) = grant { p { "The standing grant " code { (grant) } " covered it." } }
+            @if let Some(named) = approvers { p.quiet { "Only these people count: " (Vec::from_iter(named.clone()).join(", ")) } }
+            @if !votes.is_empty() {
+                ul.votes {
+                    @for vote in votes {
+                        li { strong { bdi { (vote.by) } } " " span.quiet { (moment(vote.at)) } @if let Some(reason) = &vote.reason { p { (theirs(reason)) } } }
+                    }
+                }
+            }
+            @if status.is_pending() {
+                form.stack method="post" action="/decide" {
+                    input type="hidden" name="plan" value=(shown(plan));
+                    input type="hidden" name="next" value={ "/plans/" (plan.id) };
+                    (viewer.verdicts(*needs_reason && may_approve, may_approve, ""))
+                }
+            }
+            @if viewer.is_admin() && !needs_reason && approval.needed == 1 && approval.given > 0 {
+                form.stack method="post" action="/grants/again" {
+                    (viewer.proof())
+                    input type="hidden" name="plan" value=(plan.id);
+                    button #again { "Allow this again for an hour" }
+                    p.quiet {
+                        bdi { (caller) } " could run this tool on these resources, with any arguments, up to "
+                        (super::grants::USES) " times without asking."
+                    }
+                }
+            }
+        }
+    }
+}

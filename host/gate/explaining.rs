@@ -1,0 +1,123 @@
+//! What would happen to a call, and why. It previews, and stores and sends nothing.
+
+use serde::{Deserialize, Serialize};
+
+use super::calling::{READ_ONLY, no_such_tool};
+use super::planning::shortfall;
+use super::write::Write;
+use super::{Gate, granting};
+use crate::catalog::Action;
+use crate::error::{Error, Result};
+use crate::policy::{Policy, Principal, Requirement, Role};
+use crate::sandbox::Finding;
+use crate::store::View;
+use crate::text::span;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Explanation {
+    /// `allowed`, `needs_approval`, `noop`, `invalid`, `refused` or `failed`.
+    pub outcome: String,
+    pub approvals: usize,
+    pub rules: Vec<String>,
+    pub reasons: Vec<String>,
+}
+
+impl Explanation {
+    fn new(outcome: &str, reason: impl Into<String>) -> Self {
+        Self { outcome: outcome.into(), approvals: 0, rules: Vec::new(), reasons: vec![reason.into()] }
+    }
+
+    fn of(requirement: &Requirement) -> Self {
+        let Requirement { approvals, approvers, barred, rules, plan, approval, redeem, reason } = requirement.clone();
+        let [plan, approval, redeem] = [plan, approval, redeem].map(span);
+        let reasons = [
+            Some(requirement.demand()),
+            reason.then(|| "it is high-risk or irreversible, so it takes at least one approval, with a reason".into()),
+            approvers.map(|named| format!("only these people may approve: {}", Vec::from_iter(named).join(", "))),
+            barred.map(|owner| format!("`{owner}` owns the caller, and so may not approve")),
+            Some(format!("there is {plan} to confirm it, {approval} to decide, and {redeem} to run it")),
+        ];
+        let outcome = if approvals == 0 { "allowed" } else { "needs_approval" };
+        Self { outcome: outcome.into(), approvals, rules, reasons: reasons.into_iter().flatten().collect() }
+    }
+
+    fn but(mut self, outcome: &str, reason: impl Into<String>) -> Self {
+        self.reasons.insert(0, reason.into());
+        Self { outcome: outcome.into(), ..self }
+    }
+}
+
+impl Gate {
+    pub(crate) async fn explain(&self, caller: &str, tool: &str, arguments: &str) -> Result<Explanation> {
+        let (setup, name) = (self.setup(), caller.to_owned());
+        let caller = self.store.read({
+            let setup = setup.clone();
+            move |view| caller_named(view, &setup.config.policy, &name)
+        });
+        let caller = caller.await?;
+        let tool = setup.catalog.tools.get(tool).ok_or_else(|| no_such_tool(&setup, &caller, tool))?;
+        if let Err(denial) = setup.config.policy.admit(&tool.name, &caller) {
+            return Ok(Explanation::new("refused", denial));
+        }
+        let arguments = match tool.parse(arguments) {
+            Ok(arguments) => arguments,
+            Err(mistake) => return Ok(Explanation::new("invalid", mistake)),
+        };
+        let write = match tool.action {
+            Action::Write(..) => Write::new(self.store.key(), &setup, &caller, tool, arguments, None),
+            Action::Undo => {
+                self.undoing(&setup, &caller, arguments.shown["plan_id"].as_str().unwrap_or_default(), false).await
+            }
+            _ => return Ok(Explanation::new("allowed", "it writes to no target, and no rule denies it")),
+        };
+        let explanation = match write {
+            Ok(write) => self.explain_write(write).await?,
+            Err(stop) => Explanation::new(stop.status.name(), stop.message),
+        };
+        Ok(if self.is_read_only(&setup).await? { explanation.but("refused", READ_ONLY) } else { explanation })
+    }
+
+    async fn explain_write(&self, write: Write) -> Result<Explanation> {
+        let proposal = match write.preview().await {
+            Ok((_, Finding::Plan(preview))) => write.propose(preview),
+            Ok((_, Finding::NoOp { message, .. })) => return Ok(Explanation::new("noop", message)),
+            Ok((_, Finding::Refusal(why))) => return Ok(Explanation::new("refused", format!("a guard trips: {why}"))),
+            Err(fault) => {
+                let answer = super::Answer::from(fault);
+                return Ok(Explanation::new(answer.status.name(), answer.message));
+            }
+        };
+        let requirement = match write.policy().require(&proposal, &write.caller) {
+            Ok(requirement) => requirement,
+            Err(denial) => return Ok(Explanation::new("refused", denial)),
+        };
+        let explained = self.store.read(move |view| {
+            let (mut explanation, preview) = (Explanation::of(&requirement), &proposal.preview);
+            let resources = preview.resources().collect::<Vec<_>>().join(", ");
+            explanation.reasons.push(format!("the plan is {} risk, and touches {resources}", preview.risk));
+            if let Some(shortfall) = shortfall(view, write.policy(), &requirement, &proposal.caller)? {
+                return Ok(explanation.but("refused", shortfall));
+            }
+            Ok(match granting::covering(view, &proposal, &requirement)? {
+                Some(grant) => {
+                    explanation.but("allowed", format!("the grant `{}` from `{}` covers it", grant.id, grant.by.name))
+                }
+                None => explanation,
+            })
+        });
+        explained.await
+    }
+}
+
+/// The agent of this name.
+pub(super) fn caller_named(view: &View, policy: &Policy, name: &str) -> Result<Principal> {
+    match view.user_named(name)? {
+        Some(user) => user.must_be(Role::Agent).map(|()| user),
+        None if name == Principal::local().name => Ok(Principal::local()),
+        None if policy.has_outsiders => Ok(Principal::outsider(name, name, Role::Agent)),
+        None => {
+            Err(Error::new(format!("there is no caller `{name}`"))
+                .help("name `local`, or an agent in `pawl user list`"))
+        }
+    }
+}

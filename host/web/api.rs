@@ -1,0 +1,45 @@
+//! The errands of a command line that was given `--server`. It takes bearer tokens only, never a cookie.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
+use serde_json::json;
+
+use super::{MAX_BODY, Peer, Rejection, Site};
+use crate::desk::Errand;
+use crate::error::{Error, ErrorKind};
+use crate::policy::Role;
+
+pub const PATH: &str = "/api/v1";
+
+pub async fn run(State(site): State<Arc<Site>>, Extension(peer): Extension<Peer>, request: Request) -> Response {
+    let (parts, body) = request.into_parts();
+    let by = match site.bearer(&parts.headers, peer).await {
+        Ok(by) if by.role == Role::Agent => return site.reject(Rejection::Forbidden),
+        Ok(by) => by,
+        Err(why) => return site.reject(why),
+    };
+    let Ok(body) = axum::body::to_bytes(body, MAX_BODY).await else {
+        return StatusCode::PAYLOAD_TOO_LARGE.into_response();
+    };
+    let errand = serde_json::from_slice::<Errand>(&body).map_err(|error| {
+        Error::new(format!("the server does not understand the request: {error}"))
+            .help("use the same version of Pawl as it does")
+    });
+    match async { errand?.run(site.gate.admin(), Some(&site.gate), &by).await }.await {
+        Ok(reply) => Json(reply).into_response(),
+        Err(error) => (status_of(&error), Json(json!({ "error": error.message, "help": error.help }))).into_response(),
+    }
+}
+
+pub fn status_of(error: &Error) -> StatusCode {
+    match error.kind {
+        ErrorKind::Refused => StatusCode::UNPROCESSABLE_ENTITY,
+        ErrorKind::Unauthenticated => StatusCode::UNAUTHORIZED,
+        ErrorKind::Forbidden => StatusCode::FORBIDDEN,
+        ErrorKind::Store => StatusCode::SERVICE_UNAVAILABLE,
+    }
+}

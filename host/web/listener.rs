@@ -1,0 +1,132 @@
+//! Accepting connections, with TLS if it is configured.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::is_loopback;
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::target::tls;
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a connection may be idle, or take over a request's headers. Longer than balancers keep one.
+const HEADER_TIMEOUT: Duration = Duration::from_secs(120);
+/// The most of a request's headers, and of what is read ahead.
+const MAX_BUFFER: usize = 128 << 10;
+const BACKLOG: u32 = 4096;
+/// How long the requests in flight have to be answered once the process is asked to end.
+const GRACE: Duration = Duration::from_secs(30);
+
+/// The address that a request came from. Behind a proxy, it is the proxy's.
+#[derive(Clone, Copy)]
+pub struct Peer(pub IpAddr);
+
+pub struct Unbound {
+    address: SocketAddr,
+    tls: Option<TlsAcceptor>,
+}
+
+pub struct Listener {
+    pub address: SocketAddr,
+    tcp: TcpListener,
+    tls: Option<TlsAcceptor>,
+}
+
+impl Unbound {
+    pub fn bind(&self) -> io::Result<Listener> {
+        let socket = if self.address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(self.address)?;
+        let tcp = socket.listen(BACKLOG)?;
+        // Each waiting call holds a connection, and the usual soft limit is about a thousand.
+        let limit = getrlimit(Resource::Nofile);
+        _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+        Ok(Listener { address: tcp.local_addr()?, tcp, tls: self.tls.clone() })
+    }
+}
+
+impl Listener {
+    pub fn configure(address: &str, Config { http, home, .. }: &Config) -> Result<Unbound> {
+        let address = address.to_socket_addrs().ok().and_then(|mut found| found.next()).ok_or_else(|| {
+            Error::new(format!("`{address}` is not an address to listen on")).help("write one such as 127.0.0.1:7295")
+        })?;
+        let tls = http.certificate.as_ref().zip(http.key.as_ref()).map(|(certificate, key)| {
+            let config = tls::server(&home.join(certificate.get_ref()), &home.join(key.get_ref()));
+            config
+                .map(|config| Arc::new(config).into())
+                .map_err(|why| Error::new(why).help("correct `certificate` and `key` under [http]"))
+        });
+        if !is_loopback(address) && tls.is_none() && !http.behind_proxy {
+            return Err(Error::new(format!("on {address}, tokens would cross the network in clear"))
+                .help("under [http] in pawl.toml, set `certificate` and `key`, or `behind_proxy = true` if a proxy terminates TLS"));
+        } else if address.ip().is_unspecified() && http.url.is_none() {
+            return Err(Error::new(format!("{address} does not say where clients find Pawl"))
+                .help("under [http] in pawl.toml, set `url = \"https://NAME\"`"));
+        }
+        Ok(Unbound { address, tls: tls.transpose()? })
+    }
+
+    pub fn url(&self) -> String {
+        format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address)
+    }
+
+    /// Returns once `stop` is cancelled and the requests in flight have been answered.
+    pub async fn serve(self, router: Router, stop: &CancellationToken) {
+        let connections = TaskTracker::new();
+        while let Some(accepted) = stop.run_until_cancelled(self.tcp.accept()).await {
+            let Ok((tcp, peer)) = accepted.inspect_err(|error| tracing::warn!("cannot accept a connection: {error}"))
+            else {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                continue;
+            };
+            _ = tcp.set_nodelay(true);
+            let (router, peer, stop) = (router.clone(), Peer(peer.ip()), stop.child_token());
+            match self.tls.clone() {
+                None => connections.spawn(converse(tcp, router, peer, stop)),
+                Some(tls) => connections.spawn(async move {
+                    if let Ok(Ok(stream)) = tokio::time::timeout(HANDSHAKE_TIMEOUT, tls.accept(tcp)).await {
+                        converse(stream, router, peer, stop).await;
+                    }
+                }),
+            };
+        }
+        drop(self.tcp);
+        connections.close();
+        _ = tokio::time::timeout(GRACE, connections.wait()).await;
+    }
+}
+
+/// When the client closes the connection, hyper drops the request in flight, and that abandons its call.
+async fn converse(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    router: Router,
+    peer: Peer,
+    stop: CancellationToken,
+) {
+    let router = TowerToHyperService::new(router);
+    let service = service_fn(move |mut request: hyper::Request<_>| {
+        request.extensions_mut().insert(peer);
+        router.call(request)
+    });
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(MAX_BUFFER);
+    let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
+    if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        _ = connection.await;
+    }
+}
