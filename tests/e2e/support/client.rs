@@ -53,13 +53,13 @@ impl Revision {
 
 /// The lines that the server has written to one stream.
 #[derive(Default)]
-struct Tape {
+pub(super) struct Tape {
     state: Mutex<(Vec<String>, bool)>,
     grown: Condvar,
 }
 
 impl Tape {
-    fn record(stream: impl Read + Send + 'static) -> Arc<Self> {
+    pub(super) fn record(stream: impl Read + Send + 'static) -> Arc<Self> {
         let tape = Arc::new(Self::default());
         let writer = Arc::clone(&tape);
         thread::spawn(move || {
@@ -74,7 +74,7 @@ impl Tape {
     }
 
     /// Waits for a line that `pick` takes. None means that the stream ended or fell silent.
-    fn find<T>(&self, mut pick: impl FnMut(&str) -> Option<T>) -> Option<T> {
+    pub(super) fn find<T>(&self, mut pick: impl FnMut(&str) -> Option<T>) -> Option<T> {
         let mut state = self.state.lock();
         let mut seen = 0;
         loop {
@@ -89,11 +89,11 @@ impl Tape {
         }
     }
 
-    fn await_end(&self) {
+    pub(super) fn await_end(&self) {
         self.find(|_| None::<()>);
     }
 
-    fn text(&self) -> String {
+    pub(super) fn text(&self) -> String {
         self.state.lock().0.join("\n")
     }
 }

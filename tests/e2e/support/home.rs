@@ -152,6 +152,12 @@ impl Home {
         self.pawl_as(token, &[verb, &plan.id, "--reason", "as discussed", "--json"])
     }
 
+    /// The live grants.
+    #[track_caller]
+    pub fn grants(&self) -> Vec<Value> {
+        serde_json::from_value(self.pawl(&["grant", "list", "--json"]).ok().json()).unwrap()
+    }
+
     /// The plans that await a decision.
     #[track_caller]
     pub fn approvals(&self) -> Vec<Value> {

@@ -18,6 +18,7 @@ mod run;
 mod secrets;
 mod statuses;
 mod store;
+mod web;
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -28,6 +29,7 @@ pub use home::{Home, fixture};
 pub use run::Run;
 pub use secrets::{ADD, REMOVE, named, valued};
 pub use statuses::{home_for_tour, tour_every_status};
+pub use web::{Agent, Reply, Server, Visitor, Wire};
 
 /// How long anything may take before a test calls it stuck. Generous, for loaded machines.
 pub const PATIENCE: Duration = Duration::from_secs(120);

@@ -33,6 +33,26 @@ impl Home {
         database
     }
 
+    /// Changes the store behind Pawl's back.
+    pub fn sql(&self, statements: &str) {
+        self.database().execute_batch(statements).unwrap();
+    }
+
+    /// The one number that a query gives.
+    pub fn count(&self, query: &str) -> i64 {
+        self.database().query_row(query, [], |row| row.get(0)).unwrap()
+    }
+
+    /// How many recent calls have carried a plan's token, which is the only trace that waiting leaves.
+    pub fn calls_noted(&self, plan: &Plan) -> i64 {
+        self.count(&format!("SELECT count(*) FROM calls WHERE plan = '{}'", plan.id))
+    }
+
+    /// Lets a test use the same request ids again at once, as no client with no session would.
+    pub fn forget_calls(&self) {
+        self.sql("DELETE FROM calls");
+    }
+
     /// Fails every commit. A trigger does it, since file modes do not stop root.
     pub fn break_store(&self) {
         self.break_store_when("1");

@@ -1,0 +1,128 @@
+//! JWTs from an identity provider.
+
+use std::sync::Arc;
+
+use jsonwebtoken::jwk::Jwk;
+use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use super::Team;
+use crate::support::mock::{HttpMock, Response};
+use crate::support::{Door, Revision, Visitor, assert_mentions, eventually};
+
+struct Issuer {
+    mock: HttpMock,
+    key: Arc<Mutex<(String, EncodingKey)>>,
+}
+
+fn new_key(id: &str) -> (String, EncodingKey) {
+    (id.into(), EncodingKey::from_ec_der(&rcgen::KeyPair::generate().unwrap().serialize_der()))
+}
+
+impl Issuer {
+    fn start() -> Self {
+        let key = Arc::new(Mutex::new(new_key("first")));
+        let published = Arc::clone(&key);
+        let mock = HttpMock::start(None, move |request| {
+            let (url, (id, key)) = (format!("http://{}", request.header("host").unwrap()), &*published.lock());
+            let mut jwk = json!(Jwk::from_encoding_key(key, Algorithm::ES384).unwrap());
+            jwk["kid"] = json!(id);
+            let shared = json!({"kty": "oct", "kid": id, "k": "c2hhcmVk"});
+            Response::json(
+                200,
+                json!({"issuer": url, "jwks_uri": format!("{url}/keys"), "keys": [{"kty": "new"}, shared, jwk]}),
+            )
+        });
+        Self { mock, key }
+    }
+
+    fn team(&self, keys: &str) -> Team {
+        Team::with("", &format!("[oidc]\nissuer = {:?}\naudience = \"pawl\"\n{keys}", self.mock.url))
+    }
+
+    /// Sound claims for an agent, with `changes` made. A null removes one.
+    fn claims(&self, changes: Value) -> Value {
+        let expiry = jsonwebtoken::get_current_timestamp() + 600;
+        let mut claims = json!({"iss": self.mock.url, "aud": "pawl", "sub": "ci", "exp": expiry, "roles": ["agent"]});
+        claims.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        claims.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        claims
+    }
+
+    fn token(&self, changes: Value) -> String {
+        sign(Algorithm::ES384, &self.key.lock(), &self.claims(changes))
+    }
+}
+
+fn sign(algorithm: Algorithm, (id, key): &(String, EncodingKey), claims: &Value) -> String {
+    let mut header = Header::new(algorithm);
+    header.kid = Some(id.clone());
+    jsonwebtoken::encode(&header, claims, key).unwrap()
+}
+
+#[test]
+fn roles_come_from_a_claim_and_both_sides_can_be_outsiders() {
+    let issuer = Issuer::start();
+    let team = issuer.team("roles_claim = \"realm.groups\"\nroles = { agent = [\"bots\"], approver = [\"sre\"] }");
+    let member = |name: &str, groups: &[&str]| issuer.token(json!({"sub": name, "realm": {"groups": groups}}));
+    let (home, agent) = (&team.home, team.server.agent(&member("ci", &["bots"]), Revision::July2026));
+    let plan = home.requested_removal(&agent, "KEY");
+
+    team.list_as(&issuer.token(json!({})), &[]).is(403);
+    team.server.request("POST /sign-in", &[], &format!("token={}", member("both", &["bots", "sre"]))).is(403);
+    Visitor::sign_in(team.server.address, &member("ci", &["sre"])).decide("approve", &plan).is(403);
+    Visitor::sign_in(team.server.address, &member("ana", &["sre"])).decide("approve", &plan).is(303);
+    agent.redeem(&plan).is("executed");
+    assert!(!home.has_secret("KEY"));
+    assert_eq!(home.records("vote")[0]["actor"], "ana");
+}
+
+#[test]
+fn key_issuer_audience_and_expiry_are_each_checked() {
+    let issuer = Issuer::start();
+    let (team, now) = (issuer.team(""), jsonwebtoken::get_current_timestamp());
+    team.list_as(&issuer.token(json!({})), &[]).is(200);
+    let sound = issuer.claims(json!({}));
+    for bad in [
+        issuer.token(json!({"iss": "https://other.example"})),
+        issuer.token(json!({"aud": "another service"})),
+        issuer.token(json!({"aud": null})),
+        issuer.token(json!({"exp": now - 60})),
+        issuer.token(json!({"exp": null})),
+        issuer.token(json!({"nbf": now + 600})),
+        sign(Algorithm::ES384, &new_key("first"), &sound),
+        sign(Algorithm::HS256, &("first".into(), EncodingKey::from_secret(b"shared").unwrap()), &sound),
+        format!("eyJhbGciOiJub25lIn0.{}.", issuer.token(json!({})).split('.').nth(1).unwrap()),
+    ] {
+        team.list_as(&bad, &[]).is(401);
+    }
+    for taken in ["local", "Admin", "bot"] {
+        team.list_as(&issuer.token(json!({"sub": taken})), &[]).is(403);
+    }
+}
+
+#[test]
+fn a_rotated_key_is_fetched_and_the_old_one_dropped() {
+    let issuer = Issuer::start();
+    let (team, old) = (issuer.team(""), issuer.token(json!({})));
+    team.list_as(&old, &[]).is(200);
+    *issuer.key.lock() = new_key("second");
+    eventually("the new key is accepted", || team.list_as(&issuer.token(json!({})), &[]).status == 200);
+    assert_ne!(team.list_as(&old, &[]).status, 200);
+    assert!(issuer.mock.take_requests().len() <= 6, "unknown keys flooded the issuer");
+}
+
+#[test]
+fn a_client_with_no_token_is_told_where_to_get_one() {
+    let issuer = Issuer::start();
+    let server = &issuer.team("").server;
+    let path = "/.well-known/oauth-protected-resource/mcp";
+    assert_mentions(
+        server.request("POST /mcp", &[], "").is(401).header("www-authenticate").unwrap(),
+        &[&(server.url() + path)],
+    );
+    let metadata = server.request(&format!("GET {path}"), &[], "").is(200).messages().remove(0);
+    assert_eq!(metadata["resource"], server.url() + "/mcp");
+    assert_eq!(metadata["authorization_servers"], json!([issuer.mock.url]));
+}
