@@ -24,6 +24,16 @@ provide() {
     printf '%s' "$pins" >"$dir/.pins"
 }
 
+# debian_package PROGRAM PACKAGE: installs the package for the whole machine, unless the program is there.
+debian_package() {
+    command -v "$1" >/dev/null && return
+    require apt-get "install $2"
+    local as_root=()
+    [ "$(id -u)" -eq 0 ] || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$2"
+}
+
 # python_packages NAME PACKAGES...: a virtual environment of packages pinned as NAME==VERSION.
 python_packages() {
     local name=$1

@@ -15,11 +15,12 @@ pub async fn page(viewer: Viewer, Path(id): Path<String>) -> Response {
 }
 
 fn plan(viewer: &Viewer, dossier: &Dossier) -> Markup {
-    let Dossier { plan, status, .. } = dossier;
+    let Dossier { plan, status, caller, tool, .. } = dossier;
     html! {
         div #plan data-live=(version(dossier)) {
             p.facts { (state(*status)) (risk(plan.risk, plan.reversible)) }
             h1.summary { (theirs(&plan.summary)) }
+            p { strong { bdi { (caller) } } " calls " code { (tool) } }
             p.quiet { (theirs("Text like this")) " comes from an agent or a plugin, not from Pawl." }
             div.columns {
                 div {
@@ -54,13 +55,11 @@ fn diff(change: &Change) -> Markup {
     }
 }
 
-fn request(Dossier { plan, caller, tool, arguments, undoes, rules, .. }: &Dossier) -> Markup {
+fn request(Dossier { plan, arguments, undoes, rules, .. }: &Dossier) -> Markup {
     html! {
         section.card {
             h2 { "Request" }
             dl {
-                dt { "Caller" } dd { strong { bdi { (caller) } } }
-                dt { "Tool" } dd { code { (tool) } }
                 dt { "Arguments" } dd { (theirs(arguments)) }
                 @if let Some(undone) = undoes { dt { "Undoes" } dd { a href={ "/plans/" (undone) } { code { (undone) } } } }
                 @if !rules.is_empty() { dt { "Held to" } dd { (rules.join(", ")) } }

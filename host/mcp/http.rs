@@ -117,7 +117,6 @@ pub async fn handle(State(endpoint): State<Endpoint>, Extension(peer): Extension
             endpoint.post(Client { caller, opens_links: session.ends_with(OPENS_LINKS), session }, parts, body).await
         }
         Method::GET if session.is_some() => list_changes(site),
-        Method::DELETE if session.is_some() => StatusCode::OK.into_response(),
         _ => (StatusCode::METHOD_NOT_ALLOWED, [("allow", "POST")]).into_response(),
     }
 }

@@ -1,6 +1,7 @@
 // Lets tests/e2e/sdk_clients.rs call tools through the official TypeScript SDKs.
 //
 // usage: node relay.js sdk|legacy|auto SERVER_COMMAND...
+//        node relay.js sdk|legacy|auto URL TOKEN
 //
 // Prints {revision, tools}. Then each line {name, arguments, seconds} on stdin is answered with the
 // call's result, or null if it timed out. Anything that the SDK rejects ends the process.
@@ -9,16 +10,26 @@ import { createInterface } from "node:readline";
 
 const identity = { name: "relay", version: "0" };
 
+function reach({ command, args }, Stdio, Http) {
+  if (!command.startsWith("http://")) return new Stdio({ command, args });
+  return new Http(new URL(command), { requestInit: { headers: { authorization: `Bearer ${args[0]}` } } });
+}
+
 // @modelcontextprotocol/sdk 1.x
 async function connectSdk(server) {
   const { Client } = await import("@modelcontextprotocol/sdk/client/index.js");
   const { StdioClientTransport } = await import("@modelcontextprotocol/sdk/client/stdio.js");
+  const { StreamableHTTPClientTransport } = await import("@modelcontextprotocol/sdk/client/streamableHttp.js");
   const { ErrorCode } = await import("@modelcontextprotocol/sdk/types.js");
   const client = new Client(identity);
-  const transport = new StdioClientTransport(server);
+  const transport = reach(server, StdioClientTransport, StreamableHTTPClientTransport);
   // This SDK tells only its transport which revision was agreed.
   let revision;
-  transport.setProtocolVersion = (agreed) => (revision = agreed);
+  const tell = transport.setProtocolVersion?.bind(transport);
+  transport.setProtocolVersion = (agreed) => {
+    revision = agreed;
+    tell?.(agreed);
+  };
   await client.connect(transport);
   const call = (params, options) => client.callTool(params, undefined, options);
   return { client, revision, call, timeoutCode: ErrorCode.RequestTimeout };
@@ -26,10 +37,10 @@ async function connectSdk(server) {
 
 // @modelcontextprotocol/client 2.x
 async function connectClient(server, mode) {
-  const { Client, SdkErrorCode } = await import("@modelcontextprotocol/client");
+  const { Client, SdkErrorCode, StreamableHTTPClientTransport } = await import("@modelcontextprotocol/client");
   const { StdioClientTransport } = await import("@modelcontextprotocol/client/stdio");
   const client = new Client(identity, { versionNegotiation: { mode } });
-  await client.connect(new StdioClientTransport(server));
+  await client.connect(reach(server, StdioClientTransport, StreamableHTTPClientTransport));
   const revision = client.getNegotiatedProtocolVersion();
   const call = (params, options) => client.callTool(params, options);
   return { client, revision, call, timeoutCode: SdkErrorCode.RequestTimeout };

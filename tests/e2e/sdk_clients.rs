@@ -7,26 +7,29 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::support::{Answer, Door, Home, PATIENCE, REMOVE, Revision, home_for_tour, tour_every_status};
+use crate::support::{Answer, Door, Home, PATIENCE, REMOVE, Revision, Server, home_for_tour, tour_every_status};
 
-/// An SDK's client, connected to its own `pawl serve`.
+/// An SDK's client, connected to a server.
 struct Sdk {
     relay: Mutex<(Child, BufReader<ChildStdout>)>,
     tools: Vec<Value>,
 }
 
 impl Sdk {
+    fn on_stdio(home: &Home, relay: &[&str], revision: Revision) -> Self {
+        Self::connect(
+            &[relay, &[env!("CARGO_BIN_EXE_pawl"), "serve", "--home", home.path().to_str().unwrap()]].concat(),
+            revision,
+        )
+    }
+
+    fn over_http(home: &Home, server: &Server, relay: &[&str], revision: Revision) -> Self {
+        Self::connect(&[relay, &[&(server.url() + "/mcp"), &home.add_user("deploy-bot", "agent")]].concat(), revision)
+    }
+
     /// Starts `relay`, a command line, and checks which revision its SDK agreed on.
-    fn connect(home: &Home, relay: &[&str], revision: Revision) -> Self {
-        let mut child = Command::new(relay[0])
-            .args(&relay[1..])
-            .args([env!("CARGO_BIN_EXE_pawl"), "serve", "--home"])
-            .arg(home.path())
-            .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/clients"))
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
+    fn connect(relay: &[&str], revision: Revision) -> Self {
+        let mut child = script(relay).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut stdout = BufReader::new(child.stdout.take().unwrap());
         let mut hello = read(&mut stdout);
         assert_eq!(hello["revision"], revision.date());
@@ -41,6 +44,12 @@ impl Sdk {
         writeln!(child.stdin.as_mut().unwrap(), "{call}").unwrap();
         Some(read(stdout)).filter(|result| !result.is_null()).map(Answer::from_result)
     }
+}
+
+fn script(line: &[&str]) -> Command {
+    let mut command = Command::new(line[0]);
+    command.args(&line[1..]).current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/clients"));
+    command
 }
 
 fn read(relay: &mut impl BufRead) -> Value {
@@ -63,19 +72,78 @@ impl Drop for Sdk {
 
 fn exercise(relay: &[&str], revision: Revision) {
     let home = home_for_tour();
-    let sdk = Sdk::connect(&home, relay, revision);
+    let sdk = Sdk::on_stdio(&home, relay, revision);
     tour_every_status(&home, &sdk, &sdk.tools);
 
-    // A client that times out takes its request with it.
     let home = Home::new();
     home.set_lifetime("wait", "10m");
-    let sdk = Sdk::connect(&home, relay, revision);
-    let plan = home.requested_removal(&sdk, "KEY");
+    time_out(&home, &Sdk::on_stdio(&home, relay, revision));
+    if relay[0] == "node" {
+        time_out(&home, &Sdk::over_http(&home, &home.server(), relay, revision));
+    }
+}
+
+/// A client that times out takes its request with it.
+fn time_out(home: &Home, sdk: &Sdk) {
+    let plan = home.requested_removal(sdk, "KEY");
     assert!(sdk.call_within(0.5, REMOVE, plan.confirming()).is_none());
     sdk.await_status(&plan, "withdrawn");
     home.approve(&plan).refused();
     sdk.confirm(&plan).is("withdrawn");
     assert!(home.has_secret("KEY"));
+}
+
+#[test]
+#[ignore = "needs Chromium and the TypeScript SDK; run scripts/test-full"]
+fn browser_approvals_by_two_people_let_an_sdk_client_execute() {
+    let home = Home::new();
+    home.append_config("[[rules]]\nname = \"two for a removal\"\ntools = [\"secrets_remove\"]\napprovals = 2");
+    let [first, second] = [home.add_user("on-call", "approver"), home.add_user("platform-lead", "admin")];
+    let grant = [
+        "grant",
+        "add",
+        "--caller",
+        "local",
+        "--tool",
+        "secrets_add",
+        "--resource",
+        "workspace/TMP_*",
+        "--for",
+        "1h",
+        "--uses",
+        "5",
+    ];
+    home.pawl_as(&home.admin, &grant).ok();
+    let server = home.server();
+    let sdk = Sdk::over_http(&home, &server, &["node", "relay.js", "auto"], Revision::July2026);
+    let plan = home.requested_removal(&sdk, "PAYMENTS_API_KEY");
+    let (asked, screenshots) = (sdk.status(&plan), concat!(env!("CARGO_TARGET_TMPDIR"), "/screenshots"));
+    let mut browser =
+        script(&["node", "console.js", asked["approval"]["url"].as_str().unwrap(), &first, &second, screenshots]);
+    let mut browser = browser.stdout(Stdio::piped()).spawn().unwrap();
+    assert_eq!(
+        BufReader::new(browser.stdout.as_mut().unwrap()).lines().next().expect("see the error above").unwrap(),
+        "approved"
+    );
+
+    assert!(home.has_secret("PAYMENTS_API_KEY"));
+    sdk.confirm(&plan).is("executed");
+    assert!(!home.has_secret("PAYMENTS_API_KEY"));
+    let reasons: Vec<_> = home.records("vote").iter().map(|vote| vote["reason"].clone()).collect();
+    assert_eq!(reasons, ["Rotated this morning", "Checked that nothing reads it"]);
+    home.requested_removal(&sdk, "NEXT_KEY");
+    assert!(browser.wait().unwrap().success());
+}
+
+#[test]
+#[ignore = "needs the official conformance suite; run scripts/test-full"]
+fn conformance_suite_passes_but_for_the_listed_scenarios() {
+    let home = Home::new();
+    let (token, server) = (home.add_user("suite", "agent"), home.server());
+    let passes = |revision: Revision| {
+        script(&["node", "conformance.js", &server.url(), &token, revision.date()]).status().unwrap().success()
+    };
+    assert_eq!([Revision::November2025, Revision::July2026].map(passes), [true, true]);
 }
 
 #[test]

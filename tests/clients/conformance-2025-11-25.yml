@@ -1,0 +1,27 @@
+# The scored scenarios that do not apply. Any other failure fails the test, and so does a pass here.
+server:
+  - logging-set-level # Pawl declares no logging capability
+  - completion-complete # Pawl declares no completions
+  - tools-call-simple-text # needs a `test_*` fixture tool with a fixed result; every result here is Pawl's one JSON object
+  - tools-call-image # needs a `test_*` fixture tool with a fixed result; every result here is Pawl's one JSON object
+  - tools-call-audio # needs a `test_*` fixture tool with a fixed result; every result here is Pawl's one JSON object
+  - tools-call-embedded-resource # needs a `test_*` fixture tool with a fixed result; every result here is Pawl's one JSON object
+  - tools-call-mixed-content # needs a `test_*` fixture tool with a fixed result; every result here is Pawl's one JSON object
+  - tools-call-with-logging # needs a `test_*` fixture tool with a fixed result; every result here is Pawl's one JSON object
+  - tools-call-error # needs a `test_*` fixture tool with a fixed result; every result here is Pawl's one JSON object
+  - tools-call-with-progress # needs a `test_*` fixture tool with a fixed result; every result here is Pawl's one JSON object
+  - tools-call-sampling # needs a `test_*` fixture tool with a fixed result; every result here is Pawl's one JSON object
+  - tools-call-elicitation # needs a fixture tool that asks with a form, which Pawl never does
+  - elicitation-sep1034-defaults # needs a fixture tool that asks with a form, which Pawl never does
+  - elicitation-sep1330-enums # needs a fixture tool that asks with a form, which Pawl never does
+  - resources-list # Pawl serves no resources
+  - resources-read-text # Pawl serves no resources
+  - resources-read-binary # Pawl serves no resources
+  - resources-templates-read # Pawl serves no resources
+  - resources-subscribe # Pawl serves no resources
+  - resources-unsubscribe # Pawl serves no resources
+  - prompts-list # Pawl serves no prompts
+  - prompts-get-simple # Pawl serves no prompts
+  - prompts-get-with-args # Pawl serves no prompts
+  - prompts-get-embedded-resource # Pawl serves no prompts
+  - prompts-get-with-image # Pawl serves no prompts

@@ -1,0 +1,40 @@
+# The scored scenarios that do not apply. Any other failure fails the test, and so does a pass here.
+server:
+  - server-stateless:sep-2575-server-rejects-undeclared-capability # needs the fixture tool `test_missing_capability`
+  - server-stateless:sep-2575-missing-capability-http-400 # needs the fixture tool `test_missing_capability`
+  - server-stateless:sep-2575-http-server-no-independent-requests-on-stream # needs the fixture tool `test_streaming_elicitation`
+  - server-stateless:sep-2575-server-no-log-without-loglevel # needs the fixture tool `test_logging_tool`
+  - server-stateless:sep-2575-server-sends-tools-list-changed-on-subscription # needs a tool that changes the list; tests/e2e/http/calls.rs covers it
+  - completion-complete # Pawl declares no completions
+  - tools-call-simple-text # needs a `test_*` fixture tool with a fixed result; every result here is Pawl's one JSON object
+  - tools-call-image # needs a `test_*` fixture tool with a fixed result; every result here is Pawl's one JSON object
+  - tools-call-audio # needs a `test_*` fixture tool with a fixed result; every result here is Pawl's one JSON object
+  - tools-call-embedded-resource # needs a `test_*` fixture tool with a fixed result; every result here is Pawl's one JSON object
+  - tools-call-mixed-content # needs a `test_*` fixture tool with a fixed result; every result here is Pawl's one JSON object
+  - tools-call-error # needs a `test_*` fixture tool with a fixed result; every result here is Pawl's one JSON object
+  - tools-call-with-progress # needs a `test_*` fixture tool with a fixed result; every result here is Pawl's one JSON object
+  - resources-list # Pawl serves no resources
+  - resources-read-text # Pawl serves no resources
+  - resources-read-binary # Pawl serves no resources
+  - resources-templates-read # Pawl serves no resources
+  - sep-2164-resource-not-found # Pawl serves no resources
+  - prompts-list # Pawl serves no prompts
+  - prompts-get-simple # Pawl serves no prompts
+  - prompts-get-with-args # Pawl serves no prompts
+  - prompts-get-embedded-resource # Pawl serves no prompts
+  - prompts-get-with-image # Pawl serves no prompts
+  - caching:sep-2549-prompts-list-caching-hints # Pawl serves no prompts
+  - caching:sep-2549-resources-list-caching-hints # Pawl serves no resources
+  - caching:sep-2549-resources-templates-list-caching-hints # Pawl serves no resources
+  - input-required-result-basic-elicitation # needs a `test_input_required_result_*` fixture tool; no plugin can ask for input
+  - input-required-result-basic-sampling # needs a `test_input_required_result_*` fixture tool; no plugin can ask for input
+  - input-required-result-basic-list-roots # needs a `test_input_required_result_*` fixture tool; no plugin can ask for input
+  - input-required-result-request-state # needs a `test_input_required_result_*` fixture tool; no plugin can ask for input
+  - input-required-result-multiple-input-requests # needs a `test_input_required_result_*` fixture tool; no plugin can ask for input
+  - input-required-result-multi-round # needs a `test_input_required_result_*` fixture tool; no plugin can ask for input
+  - input-required-result-missing-input-response # needs a `test_input_required_result_*` fixture tool; no plugin can ask for input
+  - input-required-result-non-tool-request # Pawl serves no prompts
+  - input-required-result-result-type # needs a `test_input_required_result_*` fixture tool; no plugin can ask for input
+  - input-required-result-tampered-state # needs a `test_input_required_result_*` fixture tool; no plugin can ask for input
+  - input-required-result-capability-check # needs a `test_input_required_result_*` fixture tool; no plugin can ask for input
+  - input-required-result-ignore-extra-params # needs a `test_input_required_result_*` fixture tool; no plugin can ask for input
