@@ -75,6 +75,21 @@ impl Loader {
         Ok(Instance { name: name.into(), manifest, sandbox, settings: json::to_text(&settings), place, binding })
     }
 
+    /// The digest and manifest of a component that no configuration names yet.
+    pub async fn describe(&self, source: &str, name: &str) -> Result<(String, Manifest), String> {
+        let (origin, digest) = match source.strip_prefix("bundled:") {
+            Some(name) => {
+                Bundled::named(name).map(|plugin| (Origin::Bundled(plugin.bytes), plugin.digest().to_owned()))?
+            }
+            None => (Origin::File(source.into()), crypto::digest(crate::sandbox::read_component(source.as_ref())?)),
+        };
+        let component = Arc::new(Component::new(origin, digest.clone(), self.cache.clone()));
+        let manifest = manifest::of(&component, name, &self.cache).await?;
+        // A manifest may be cached when the machine code no longer is.
+        component.prepare().await?;
+        Ok((digest, manifest))
+    }
+
     fn component(&self, table: &InstanceConfig, config: &Config) -> Result<Arc<Component>, Unloaded> {
         let pin = table.sha256.as_ref().map(|pin| pin.0.as_str());
         let path = config.home.join(table.source.get_ref());

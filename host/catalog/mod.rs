@@ -16,8 +16,7 @@ pub use schema::Schema;
 pub use tool::{Action, Arguments, Export, TOKEN, Tool};
 
 use crate::config::{Config, ToolPattern};
-use crate::error::Result;
-use crate::text::inert;
+use crate::error::{Error, Result};
 
 /// The longest name that every client accepts.
 const MAX_TOOL_NAME: usize = 64;
@@ -31,15 +30,22 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub async fn load(config: &Config, loader: &Loader) -> Result<Self> {
+    /// An instance whose table is as it was in `earlier` is kept, with its connections and its count of calls.
+    pub async fn load(config: &Config, loader: &Loader, earlier: Option<(&Config, &Self)>) -> Result<Self> {
         let mut catalog = Self::default();
         catalog.extend(built_in::tools());
         for (name, table) in &config.plugins {
-            match loader.instance(name, table, config).await.and_then(|instance| Ok(catalog.admit(instance)?)) {
+            let instance = match earlier
+                .filter(|(old, _)| old.agrees_on(name, config))
+                .and_then(|(_, old)| old.instances.get(name))
+            {
+                Some(kept) => Ok(Arc::clone(kept)),
+                None => loader.instance(name, table, config).await.map(Arc::new),
+            };
+            match instance.and_then(|instance| Ok(catalog.admit(instance)?)) {
                 Ok(()) => {}
                 Err(Unloaded::Misconfigured(error)) => return Err(error),
                 Err(Unloaded::Broken(why)) => {
-                    tracing::error!("the plugin `{name}` is refused: {}", inert(&why));
                     catalog.refused.insert(name.clone(), why);
                 }
             }
@@ -48,13 +54,22 @@ impl Catalog {
         Ok(catalog)
     }
 
-    fn admit(&mut self, instance: Instance) -> Result<(), String> {
-        let instance = Arc::new(instance);
+    /// Says why an instance did not load, if it did not.
+    pub fn require(&self, name: &str) -> Result<()> {
+        self.refused.get(name).map_or(Ok(()), |why| Err(Error::new(format!("the plugin `{name}` is refused: {why}"))))
+    }
+
+    /// The instance that did not load, of which this would be a tool.
+    pub fn refused_owner(&self, tool: &str) -> Option<&String> {
+        self.refused.keys().find(|instance| tool.strip_prefix(*instance).is_some_and(|rest| rest.starts_with('_')))
+    }
+
+    fn admit(&mut self, instance: Arc<Instance>) -> Result<(), String> {
         let tools = instance.manifest.tools.iter().map(|tool| Tool::of_plugin(&instance, tool));
         let tools = tools.collect::<Result<Vec<_>, _>>()?;
         for Tool { name, .. } in &tools {
             if self.tools.contains_key(name) {
-                return Err(format!("another plugin also has a tool named `{name}`; rename one of the instances"));
+                return Err(format!("its tool `{name}` clashes with another plugin's; rename one of the instances"));
             } else if name.len() > MAX_TOOL_NAME {
                 return Err(format!("`{name}` is longer than {MAX_TOOL_NAME} characters; shorten the instance's name"));
             }

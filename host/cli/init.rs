@@ -34,14 +34,7 @@ pub fn run(shell: &Shell) -> Result<()> {
 
 /// Makes a home, keeping any configuration that is there already. Returns that, and the admin's token.
 pub fn create(home: &Path) -> Result<(Config, String)> {
-    let private = |dir: &Path| {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(dir)
-            .context(format_args!("cannot create {}", dir.display()))
-    };
-    private(home)?;
+    make_private(home)?;
     let file = home.join(config::FILE);
     if !file.exists() {
         let written =
@@ -49,7 +42,16 @@ pub fn create(home: &Path) -> Result<(Config, String)> {
         written.context(format_args!("cannot write {}", file.display()))?;
     }
     let config = Config::load(home)?;
-    config.plugins.values().flat_map(|plugin| plugin.dirs.values()).try_for_each(|dir| private(&home.join(dir)))?;
+    config
+        .plugins
+        .values()
+        .flat_map(|plugin| plugin.dirs.values())
+        .try_for_each(|dir| make_private(&home.join(dir)))?;
     let token = Store::create(&config.home)?;
     Ok((config, token))
+}
+
+/// Makes a directory that only this user can reach, unless it exists.
+pub fn make_private(dir: &Path) -> Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir).context(format_args!("cannot create {}", dir.display()))
 }

@@ -9,6 +9,7 @@ mod doctor;
 mod init;
 mod logging;
 mod people;
+mod plugin;
 mod policy;
 mod render;
 mod serve;
@@ -72,6 +73,9 @@ enum Command {
     /// Read and verify the audit log
     #[command(subcommand)]
     Audit(audit::Audit),
+    /// Write, build, check and add plugins
+    #[command(subcommand)]
+    Plugin(plugin::Plugin),
     /// Check the configuration, the store, and each target and credential
     Doctor,
 }
@@ -111,6 +115,7 @@ impl Command {
             Self::Deny(decide) => decide.run(shell, Verdict::Deny).await,
             Self::ReadOnly { switch } => people::read_only(shell, switch).await,
             Self::User(user) => user.run(shell).await,
+            Self::Plugin(plugin) => plugin.run(shell).await,
             Self::Doctor => doctor::run(shell).await,
             Self::Audit(audit) => audit.run(shell).await,
         }

@@ -1,5 +1,6 @@
 //! `pawl.toml`. Unknown keys are errors, and every error names its line.
 
+mod edit;
 mod instance;
 mod rules;
 mod secret;
@@ -10,11 +11,13 @@ use std::collections::BTreeMap;
 use std::io;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use serde::Deserialize;
 use toml::Spanned;
 
-pub use instance::{InstanceConfig, Limits};
+pub use edit::Edit;
+pub use instance::{InstanceConfig, Limits, check_instance_name};
 pub use secret::SecretSource;
 pub use values::{Digest, Endpoint, Size, Span};
 pub use web::{HttpConfig, OidcConfig, WebhookConfig, WebhookEvent, WebhookFormat, WebhookUrl, private_url};
@@ -24,6 +27,9 @@ use crate::policy::{Lifetimes, Pattern, Policy};
 
 /// The configuration's name in the home directory.
 pub const FILE: &str = "pawl.toml";
+
+/// The keys that a running server does not take up again.
+pub const READ_AT_START: [&str; 2] = ["console", "http"];
 
 /// What `pawl init` writes.
 pub const TEMPLATE: &str = include_str!("template.toml");
@@ -63,6 +69,7 @@ pub struct Source {
     path: PathBuf,
     pub text: String,
     line_ends: Vec<usize>,
+    raw: OnceLock<toml::Table>,
 }
 
 #[derive(Deserialize)]
@@ -124,9 +131,25 @@ impl Config {
         Self::parse(home.canonicalize().map_err(unreadable)?, text)
     }
 
+    /// Whether an instance's table is the same in both.
+    pub fn agrees_on(&self, instance: &str, other: &Self) -> bool {
+        let [ours, theirs] =
+            [self, other].map(|config| config.raw().get("plugins").and_then(|plugins| plugins.get(instance)));
+        ours == theirs
+    }
+
+    /// The file as plain values, for telling what an edit has changed.
+    pub fn raw(&self) -> &toml::Table {
+        self.source.raw.get_or_init(|| self.source.text.parse().unwrap_or_default())
+    }
+
     pub fn parse(home: PathBuf, text: String) -> Result<Self> {
-        let source =
-            Source { path: home.join(FILE), line_ends: memchr::memchr_iter(b'\n', text.as_bytes()).collect(), text };
+        let source = Source {
+            path: home.join(FILE),
+            raw: OnceLock::new(),
+            line_ends: memchr::memchr_iter(b'\n', text.as_bytes()).collect(),
+            text,
+        };
         let document: Document = toml::from_str(&source.text).map_err(|error| {
             source
                 .error_at(error.span().unwrap_or_default().start, error.message())

@@ -14,6 +14,9 @@ pub async fn page(viewer: Viewer) -> Html<String> {
     let body = html! {
         h1 { "Plugins" }
         p.quiet { "A plugin may make the reads listed here without asking. It can write only through an approved plan." }
+        @if let Some(error) = viewer.gate().rejected_edit() {
+            p.notice.bad { strong { "An edit to the configuration is not in force: " } (theirs(error.in_full())) }
+        }
         @for (name, config) in &setup.config.plugins {
             section.card {
                 h2 { (name) " " span.quiet { code { (config.source) } } }

@@ -4,11 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
+use tokio::sync::watch;
 use tokio::time::Instant;
 
+use super::calling::READ_ONLY;
 use super::planning::{bar, shortfall};
+use super::reloading::MOVED;
 use super::write::Write;
-use super::{Call, granting, undoing};
+use super::{Call, Setup, granting, undoing};
 use crate::error::Result;
 use crate::plan::{Event, Plan, State};
 use crate::policy::{Grant, HOST};
@@ -19,6 +22,8 @@ pub struct Attempt {
     pub call: Call,
     pub arrived: Instant,
     pub write: Arc<Write>,
+    /// The configuration in force, which may be newer than the one that the call began with.
+    pub latest: watch::Receiver<Arc<Setup>>,
     /// The plan, as it stood when the call arrived.
     pub plan: Plan,
 }
@@ -89,9 +94,18 @@ impl Attempt {
 
     /// What now forbids a plan that was in order when it was made. It is held to today's policy from here on.
     fn objection(&self, tx: &Tx, plan: &mut Plan) -> Result<Option<String>> {
-        let (caller, policy) = (&self.call.caller, self.write.policy());
-        if let Some(bar) = bar(tx, caller)? {
+        let latest = Arc::clone(&self.latest.borrow());
+        let (caller, policy) = (&self.call.caller, &latest.config.policy);
+        if let Some(bar) = bar(tx, caller)?.or_else(|| latest.config.read_only.then(|| READ_ONLY.into())) {
             return Ok(Some(bar));
+        }
+        if latest
+            .catalog
+            .instances
+            .get(&self.write.export.instance.name)
+            .is_none_or(|it| it.binding != plan.proposal.binding)
+        {
+            return Ok(Some(MOVED.into()));
         }
         if let Some(undone) = &plan.proposal.undoes
             && let Some(obstacle) = undoing::obstacle(tx, undone)?

@@ -164,7 +164,7 @@ impl Gate {
 
 pub(super) fn no_such_tool(Setup { catalog, config, .. }: &Setup, caller: &Principal, name: &str) -> Error {
     let error = Error::new(format!("there is no tool `{}`", clip(name.into(), 128)));
-    match catalog.refused.keys().find(|plugin| name.starts_with(&format!("{plugin}_"))) {
+    match catalog.refused_owner(name) {
         Some(plugin) => error.help(format!("the plugin `{plugin}` did not load; Pawl's log says why")),
         None => {
             error.help(nearest(name, catalog.tools.keys().filter(|tool| config.policy.admit(tool, caller).is_ok())))

@@ -22,7 +22,7 @@ impl Gate {
         let patience = arrived + write.policy().lifetimes.wait;
         let plan = self.find(id, patience).await?.filter(|plan| plan.proposal.intent == write.intent);
         let plan = plan.ok_or_else(|| wrong("`confirm_token` belongs to another caller, tool or arguments"))?;
-        let attempt = Arc::new(Attempt { call, arrived, write: Arc::new(write), plan });
+        let attempt = Arc::new(Attempt { call, arrived, write: Arc::new(write), latest: self.setup.subscribe(), plan });
         let answer = self.follow(&attempt, patience).await;
         if attempt.call.abandoned.is_cancelled() {
             return Ok(self.answer(&self.withdraw(id, ABANDONED).await.map_err(|error| Answer::blind(&error))?));

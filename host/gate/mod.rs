@@ -23,6 +23,8 @@ mod explaining;
 mod granting;
 mod history;
 mod planning;
+mod rehearsing;
+mod reloading;
 mod report;
 mod sessions;
 mod undoing;
@@ -46,6 +48,7 @@ pub use calling::Call;
 pub use deciding::{Decision, Verdict};
 pub(crate) use explaining::Explanation;
 pub(crate) use granting::{GrantReport, GrantTerms};
+pub(crate) use rehearsing::unsteady_fields;
 pub use report::{Approval, Dossier, PlanReport};
 use watch::Watch;
 use webhooks::Receiver;
@@ -53,7 +56,7 @@ use webhooks::Receiver;
 use crate::catalog::{Catalog, Loader, Tool};
 use crate::clock::Clock;
 use crate::config::Config;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::policy::{Principal, Role};
 use crate::store::Store;
 
@@ -71,6 +74,9 @@ pub struct Gate {
     admin: Admin,
     store: Arc<Store>,
     setup: tokio::sync::watch::Sender<Arc<Setup>>,
+    loader: Loader,
+    pinned_read_only: bool,
+    rejected_edit: parking_lot::Mutex<Option<Error>>,
     beacon: Beacon,
     watch: Arc<Watch>,
     /// Writes and their executions, which [`close`](Self::close) waits for.
@@ -86,8 +92,11 @@ pub(crate) struct Setup {
 }
 
 impl Setup {
-    async fn load(mut config: Config, loader: &Loader, store: &Store) -> Result<Self> {
-        let catalog = Catalog::load(&config, loader).await?;
+    async fn load(mut config: Config, loader: &Loader, store: &Store, earlier: Option<&Self>) -> Result<Self> {
+        let catalog = Catalog::load(&config, loader, earlier.map(|it| (&it.config, &it.catalog))).await?;
+        for refusal in catalog.refused.keys().filter_map(|name| catalog.require(name).err()) {
+            tracing::error!("{}", crate::text::inert(&refusal.message));
+        }
         config.policy.index(catalog.tools.values().map(|tool| (tool.name.as_str(), tool.writes())));
         let receivers = config.webhooks.iter().map(|webhook| {
             let unusable = |why| config.source.error(&webhook.url, why).help("correct this webhook, or remove it");
@@ -106,13 +115,18 @@ impl Gate {
         config.read_only |= options.read_only;
         let store = Arc::new(Store::open(&config.home, options.clock)?);
         let (loader, beacon) = (Loader::new(&config.home), Beacon::in_home(&config.home));
-        let setup = Setup::load(config, &loader, &store).await?;
+        let setup = Arc::new(Setup::load(config, &loader, &store, None).await?);
+        // Reads can be served without this, and each plan is held to its binding when it is confirmed.
+        _ = reloading::retire(&store, &setup).await;
         let closing = CancellationToken::new();
         Ok(Arc::new(Self {
             admin: Admin::of(Arc::clone(&store)),
             watch: Watch::start(Arc::clone(&store), closing.clone()).await?,
             store,
-            setup: tokio::sync::watch::Sender::new(Arc::new(setup)),
+            setup: tokio::sync::watch::Sender::new(setup),
+            loader,
+            pinned_read_only: options.read_only,
+            rejected_edit: None.into(),
             beacon,
             tasks: TaskTracker::new(),
             closing,
@@ -145,7 +159,7 @@ impl Gate {
                 _ = self.store.write(|tx| tx.tidy()).await;
             }
         };
-        tokio::join!(self.send_webhooks(), tidying);
+        tokio::join!(self.follow_config(), self.send_webhooks(), tidying);
     }
 
     /// Has requests link to the console at `url`, here and in the home's other processes.

@@ -57,6 +57,11 @@ impl Component {
         }
     }
 
+    /// Compiles it now, unless that has been done.
+    pub async fn prepare(self: &Arc<Self>) -> Result<(), String> {
+        self.linked().await.map(drop)
+    }
+
     /// The component, ready to be instantiated.
     pub(super) async fn linked(self: &Arc<Self>) -> Result<&ExportsPre<Guest>, String> {
         if self.linked.get().is_none() {

@@ -18,7 +18,7 @@ use tokio::time::Instant;
 use wasmtime::Store;
 
 pub use cache::Cache;
-pub use component::{Component, Origin};
+pub use component::{Component, Origin, read as read_component};
 use engine::Runtime;
 pub use execution::{Execution, Lease};
 use guest::Guest;

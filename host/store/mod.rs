@@ -172,9 +172,17 @@ impl<'a> View<'a> {
         Ok(self.all(sql, parameters, decode)?.pop())
     }
 
+    fn optional_meta(&self, name: &str) -> Result<Option<String>> {
+        self.one("SELECT value FROM meta WHERE name = ?1", cells![name], |row| Ok(row.text(0)?.to_owned()))
+    }
+
     fn meta(&self, name: &str) -> Result<String> {
-        self.one("SELECT value FROM meta WHERE name = ?1", cells![name], |row| Ok(row.text(0)?.to_owned()))?
-            .ok_or_else(|| database::damaged(format_args!("`{name}` is missing")))
+        self.optional_meta(name)?.ok_or_else(|| database::damaged(format_args!("`{name}` is missing")))
+    }
+
+    /// A digest of the plugins and targets against which plans and grants were last checked.
+    pub fn bindings(&self) -> Result<Option<String>> {
+        self.optional_meta("bindings")
     }
 
     pub fn read_only(&self) -> Result<bool> {
@@ -204,6 +212,10 @@ impl<'a> Tx<'a> {
             cells![self.now],
         )?;
         self.execute("DELETE FROM sessions WHERE until < ?1", cells![self.now]).map(drop)
+    }
+
+    pub fn set_bindings(&self, digest: &str) -> Result<()> {
+        self.set_meta("bindings", digest)
     }
 
     /// Writes something that means nothing.

@@ -1,0 +1,94 @@
+//! Changing `pawl.toml` without disturbing its comments, and whole or not at all.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use toml_edit::{DocumentMut, Item, Table, Value};
+
+use super::{Config, FILE};
+use crate::error::{Context, Error, Result};
+
+pub struct Edit {
+    home: PathBuf,
+    original: String,
+    document: DocumentMut,
+    /// So that two edits do not each undo the other.
+    _lock: File,
+}
+
+impl Edit {
+    pub fn begin(home: &Path) -> Result<Self> {
+        Config::load(home)?;
+        let lock = File::open(home).and_then(|dir| dir.lock().map(|()| dir)).context("cannot lock the home")?;
+        let Config { home, source, .. } = Config::load(home)?;
+        Ok(Self {
+            home,
+            document: source.text.parse().context("cannot edit the configuration")?,
+            original: source.text,
+            _lock: lock,
+        })
+    }
+
+    pub fn has_plugin(&self, name: &str) -> bool {
+        self.document.get("plugins").and_then(|plugins| plugins.get(name)).is_some()
+    }
+
+    /// Sets a key of an instance, which is added if it is new. `path` leads through inline tables.
+    pub fn set(&mut self, name: &str, path: &[&str], value: impl Into<Value>) {
+        let mut implicit = Table::new();
+        implicit.set_implicit(true);
+        let plugins = self.document.entry("plugins").or_insert(implicit.into());
+        let empty = if plugins.is_inline_table() {
+            Item::Value(Value::InlineTable(Default::default()))
+        } else {
+            Table::new().into()
+        };
+        let item = path.iter().fold(plugins[name].or_insert(empty), |item, key| &mut item[key]);
+        let mut value = value.into();
+        if let Some(old) = item.as_value() {
+            *value.decor_mut() = old.decor().clone();
+        }
+        *item = value.into();
+    }
+
+    pub fn remove_plugin(&mut self, name: &str) -> bool {
+        let removed =
+            self.document.get_mut("plugins").and_then(Item::as_table_like_mut).and_then(|plugins| plugins.remove(name));
+        // The comments above a table may be about anything, the whole file included.
+        let above = removed
+            .as_ref()
+            .and_then(|table| table.as_table()?.decor().prefix()?.as_str())
+            .filter(|it| it.contains('#'));
+        if let Some(above) = above {
+            self.document.set_trailing([self.document.trailing().as_str().unwrap_or_default(), above].concat());
+        }
+        removed.is_some()
+    }
+
+    fn text(&self) -> String {
+        let text = self.document.to_string();
+        if self.original.contains("\r\n") { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text }
+    }
+
+    /// The configuration that committing would give.
+    pub fn outcome(&self) -> Result<Config> {
+        Config::parse(self.home.clone(), self.text())
+    }
+
+    pub fn commit(self) -> Result<()> {
+        let path = self.home.join(FILE).canonicalize().context("cannot find the configuration")?;
+        if fs::read_to_string(&path).ok().as_ref() != Some(&self.original) {
+            return Err(Error::new(format!("{} was edited meanwhile, so nothing was changed", path.display()))
+                .help("try again"));
+        }
+        let replace = || -> std::io::Result<()> {
+            let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&self.home))?;
+            file.write_all(self.text().as_bytes())?;
+            file.as_file().set_permissions(path.metadata()?.permissions())?;
+            file.as_file().sync_all()?;
+            Ok(file.persist(&path).map(drop)?)
+        };
+        replace().context(format_args!("cannot write {}", path.display()))
+    }
+}
