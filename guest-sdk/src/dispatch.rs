@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use crate::host::bindings::Guest;
+use crate::host::bindings::pawl::plugin::effects::Approved as Handle;
 use crate::host::{Approved, wit};
 use crate::{Auth, Error, Plan, Preflight, ReadTool, Result, Route, Run, WriteTool, json, runtime, schema};
 
@@ -168,11 +169,20 @@ impl<P: Plugin> Guest for P {
         })
     }
 
-    fn execute(call: wit::Call, changes: Vec<wit::Change>, effects: Vec<Approved>) -> Result<wit::Outcome, wit::Error> {
-        serve(call, |(tool, arguments)| {
-            (P::DEFINITION.write(&tool)?.execute)(&arguments, &mut Run::new(changes, effects)?)
-        })
+    #[cfg(target_family = "wasm")]
+    fn execute(call: wit::Call, changes: Vec<wit::Change>, effects: Vec<Handle>) -> Result<wit::Outcome, wit::Error> {
+        execute::<P>(call, changes, effects)
     }
+
+    /// Only a host makes handles, so here there are none.
+    #[cfg(not(target_family = "wasm"))]
+    fn execute(call: wit::Call, changes: Vec<wit::Change>, _: Vec<Handle>) -> Result<wit::Outcome, wit::Error> {
+        execute::<P>(call, changes, Vec::new())
+    }
+}
+
+pub(crate) fn execute<P: Plugin>(call: wit::Call, changes: Vec<wit::Change>, effects: Vec<Approved>) -> Result<wit::Outcome, wit::Error> {
+    serve(call, |(tool, arguments)| (P::DEFINITION.write(&tool)?.execute)(&arguments, &mut Run::new(changes, effects)?))
 }
 
 #[cfg(test)]

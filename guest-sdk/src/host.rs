@@ -1,5 +1,5 @@
-//! The boundary with the host. No other module calls an import, so replacing
-//! the functions here is enough to run a plugin without a host.
+//! The boundary with the host. No other module calls an import, so outside
+//! WebAssembly the test kit can stand in for it.
 
 #[expect(missing_docs, clippy::too_many_arguments, reason = "generated code")]
 pub mod bindings {
@@ -19,7 +19,13 @@ pub(crate) mod wit {
     pub use super::bindings::pawl::plugin::types::*;
 }
 
-pub(crate) use bindings::pawl::plugin::effects::{Approved, fire};
-pub(crate) use bindings::pawl::plugin::files::{dirs, entries, read, stat};
-pub(crate) use bindings::pawl::plugin::net::{http, path, rpc};
-pub(crate) use bindings::pawl::plugin::runtime::{log, sleep};
+#[cfg(target_family = "wasm")]
+pub(crate) use bindings::pawl::plugin::{
+    effects::{Approved, fire},
+    files::{dirs, entries, read, stat},
+    net::{http, path, rpc},
+    runtime::{log, sleep},
+};
+
+#[cfg(not(target_family = "wasm"))]
+pub(crate) use crate::testing::backend::{Approved, dirs, entries, fire, http, log, path, read, rpc, sleep, stat};

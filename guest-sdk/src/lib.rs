@@ -69,6 +69,8 @@ mod run;
 mod runtime;
 mod schema;
 mod secret;
+#[cfg(not(target_family = "wasm"))]
+pub mod testing;
 mod tool;
 
 pub use error::{Error, Result};

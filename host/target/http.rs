@@ -6,7 +6,7 @@ use url::Url;
 
 use super::credential::Access;
 use super::secrets::Redactor;
-use super::{Miss, cause, routes, unreachable};
+use super::{Miss, cause, paths, unreachable};
 use crate::config::Size;
 use crate::contract::HttpResponse;
 use crate::error::Fault;
@@ -32,7 +32,7 @@ pub fn url(base: &Url, request: &HttpRequest) -> Result<Url, Fault> {
     if !url.scheme().starts_with("http") {
         return Err(Fault::Denied("the plugin speaks HTTP, so its `url` must start with https://".into()));
     }
-    url.path_segments_mut().expect("an HTTP URL has a path").pop_if_empty().extend(routes::segments(&request.path)?);
+    url.path_segments_mut().expect("an HTTP URL has a path").pop_if_empty().extend(paths::segments(&request.path).map_err(Fault::Denied)?);
     if !request.query.is_empty() {
         url.query_pairs_mut().extend_pairs(&request.query);
     }

@@ -4,6 +4,7 @@ mod credential;
 mod dialer;
 mod files;
 mod http;
+mod paths;
 mod remote;
 mod routes;
 mod rpc;

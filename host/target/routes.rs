@@ -1,8 +1,8 @@
-//! The paths that a plugin may spell, and the reads that its manifest allows.
+//! The reads that a plugin's manifest allows.
 
-use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
+use super::paths::{Segment, matches, pattern, segments};
 use crate::contract::Route;
 use crate::error::Fault;
 use crate::plan::{HttpRequest, Method};
@@ -11,31 +11,6 @@ use crate::plan::{HttpRequest, Method};
 pub struct Routes {
     http: Vec<(Method, Vec<Segment>)>,
     rpc: Vec<String>,
-}
-
-enum Segment {
-    Literal(String),
-    One,
-    Rest,
-}
-
-/// Splits a path, refusing any that a server could read as leading elsewhere.
-pub fn segments(path: &str) -> Result<Vec<&str>, Fault> {
-    let refuse = |why: &str| Fault::Denied(format!("the path `{path}` {why}"));
-    let inner = path.strip_prefix('/').ok_or_else(|| refuse("does not start with `/`"))?;
-    let mut segments: Vec<_> = inner.split('/').collect();
-    // A final slash is part of many APIs' spelling, and leads nowhere.
-    let slash = segments.pop_if(|last| last.is_empty());
-    for segment in &segments {
-        // Some servers decode twice, and some drop what follows a semicolon.
-        let decoded = percent_decode_str(segment).decode_utf8_lossy();
-        let dots = |part: &str| matches!(part.split(';').next(), Some("" | "." | ".."));
-        if decoded.split(['/', '\\']).any(dots) || decoded.contains(char::is_control) {
-            return Err(refuse("has an empty, `.` or `..` segment, or a control code"));
-        }
-    }
-    segments.extend(slash);
-    Ok(segments)
 }
 
 impl Routes {
@@ -51,7 +26,7 @@ impl Routes {
     }
 
     pub fn allow_http(&self, HttpRequest { method, path, .. }: &HttpRequest) -> Result<(), Fault> {
-        let segments = segments(path)?;
+        let segments = segments(path).map_err(Fault::Denied)?;
         if self.http.iter().any(|(allowed, pattern)| allowed == method && matches(pattern, &segments)) {
             return Ok(());
         }
@@ -83,33 +58,3 @@ fn denial(read: &str, line: &str) -> Fault {
     Fault::Denied(format!("the manifest does not allow the read `{read}`; to allow it, add `{line}` to its routes"))
 }
 
-fn pattern(path: &str, settings: &Map<String, Value>) -> Result<Vec<Segment>, String> {
-    let parts = segments(path).map_err(|fault| format!("a read route is unsound: {fault}"))?;
-    let mut pattern = Vec::new();
-    for (position, &part) in parts.iter().enumerate() {
-        match (part, part.strip_prefix('{').and_then(|rest| rest.strip_suffix('}'))) {
-            ("*", _) => pattern.push(Segment::One),
-            ("**", _) if position + 1 == parts.len() => pattern.push(Segment::Rest),
-            ("**", _) => return Err(format!("the read route `{path}` has `**` before its end")),
-            (_, Some(name)) => {
-                let value = settings.get(name).and_then(Value::as_str);
-                let value = value.ok_or_else(|| format!("the read route `{path}` needs `settings.{name}`"))?;
-                // A setting is taken literally, so that a `*` in one widens nothing.
-                pattern.extend(value.trim_matches('/').split('/').map(|part| Segment::Literal(part.into())));
-            }
-            _ => pattern.push(Segment::Literal(part.into())),
-        }
-    }
-    Ok(pattern)
-}
-
-fn matches(pattern: &[Segment], path: &[&str]) -> bool {
-    match (pattern, path) {
-        ([], []) | ([Segment::Rest], _) => true,
-        ([Segment::One, pattern @ ..], [segment, path @ ..]) => !segment.is_empty() && matches(pattern, path),
-        ([Segment::Literal(literal), pattern @ ..], [segment, path @ ..]) => {
-            literal == segment && matches(pattern, path)
-        }
-        _ => false,
-    }
-}
