@@ -155,7 +155,7 @@ impl From<&plan::Change> for Change {
 impl Plan {
     /// The preview that this plan makes for a tool with these traits.
     pub fn into_preview(self, traits: WriteTraits) -> Result<plan::Preview, Fault> {
-        let Self { summary, changes, effects, notes, risk } = self;
+        let Self { summary, changes, effects, notes, risk, irreversible } = self;
         for (items, count) in [("changes", changes.len()), ("effects", effects.len())] {
             if !(1..=MAX_PLAN_ITEMS).contains(&count) {
                 return Err(Fault::Broke(format!("planned {count} {items}, and a plan has 1 to {MAX_PLAN_ITEMS}")));
@@ -164,7 +164,7 @@ impl Plan {
         Ok(plan::Preview {
             summary,
             risk: plan::Risk::from(traits.risk).max(risk.unwrap_or(traits.risk).into()),
-            reversible: traits.reversible,
+            reversible: traits.reversible && !irreversible,
             changes: changes.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?,
             effects: effects.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?,
             notes,

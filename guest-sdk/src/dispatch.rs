@@ -181,7 +181,11 @@ impl<P: Plugin> Guest for P {
     }
 }
 
-pub(crate) fn execute<P: Plugin>(call: wit::Call, changes: Vec<wit::Change>, effects: Vec<Approved>) -> Result<wit::Outcome, wit::Error> {
+pub(crate) fn execute<P: Plugin>(
+    call: wit::Call,
+    changes: Vec<wit::Change>,
+    effects: Vec<Approved>,
+) -> Result<wit::Outcome, wit::Error> {
     serve(call, |(tool, arguments)| (P::DEFINITION.write(&tool)?.execute)(&arguments, &mut Run::new(changes, effects)?))
 }
 

@@ -18,7 +18,14 @@ pub struct Plan(pub(crate) wit::Plan);
 impl Plan {
     /// Starts a plan with one line for the approver.
     pub fn new(summary: impl Into<String>) -> Self {
-        Self(wit::Plan { summary: summary.into(), changes: vec![], effects: vec![], notes: vec![], risk: None })
+        Self(wit::Plan {
+            summary: summary.into(),
+            changes: vec![],
+            effects: vec![],
+            notes: vec![],
+            risk: None,
+            irreversible: false,
+        })
     }
 
     /// Adds what happens to one resource.
@@ -43,6 +50,12 @@ impl Plan {
     /// Raises the risk of this plan above its tool's. A lower one is ignored.
     pub fn risk(mut self, risk: Risk) -> Self {
         self.0.risk = Some(risk);
+        self
+    }
+
+    /// Says that this plan cannot be undone, though others of its tool can.
+    pub fn irreversible(mut self) -> Self {
+        self.0.irreversible = true;
         self
     }
 }

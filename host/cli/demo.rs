@@ -9,8 +9,8 @@ use rmcp::service::PeerRequestOptions;
 use rmcp::{Peer, RoleClient, ServiceExt};
 use serde_json::{Value, json};
 
+use super::render;
 use super::shell::{Shell, TOKEN_VARIABLE};
-use super::{init, render};
 use crate::catalog::TOKEN;
 use crate::error::{Context, Error, Result};
 use crate::gate::{Admin, Decision, Verdict};
@@ -37,9 +37,9 @@ struct Asked {
 
 pub async fn run(shell: &Shell) -> Result<()> {
     let scratch = tempfile::Builder::new().prefix("pawl-demo-").tempdir().context("cannot make a scratch home")?;
-    let (config, token) = init::create(scratch.path())?;
+    let (home, token) = (scratch.path(), crate::init(scratch.path())?);
     let mut server = tokio::process::Command::new(std::env::current_exe().context("cannot find this program's path")?);
-    server.arg("serve").arg("--home").arg(&config.home).env_remove(TOKEN_VARIABLE).env("PAWL_LOG", "warn");
+    server.arg("serve").arg("--home").arg(home).env_remove(TOKEN_VARIABLE).env("PAWL_LOG", "warn");
     let mut server = server
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -49,8 +49,8 @@ pub async fn run(shell: &Shell) -> Result<()> {
     let pipes = server.stdout.take().zip(server.stdin.take()).expect("both were piped");
     let client = ().serve(pipes).await.context("cannot reach the server")?;
 
-    let admin = Admin::open(&config.home)?;
-    let (approver, secret) = (admin.authenticate(&token).await?, config.home.join("secrets/workspace").join(SECRET));
+    let admin = Admin::open(home)?;
+    let (approver, secret) = (admin.authenticate(&token).await?, home.join("secrets/workspace").join(SECRET));
     let told = Demo { shell, agent: client.peer().clone(), admin, approver, secret }.tell().await;
     _ = client.cancel().await;
     _ = server.wait().await;

@@ -32,7 +32,10 @@ pub fn url(base: &Url, request: &HttpRequest) -> Result<Url, Fault> {
     if !url.scheme().starts_with("http") {
         return Err(Fault::Denied("the plugin speaks HTTP, so its `url` must start with https://".into()));
     }
-    url.path_segments_mut().expect("an HTTP URL has a path").pop_if_empty().extend(paths::segments(&request.path).map_err(Fault::Denied)?);
+    url.path_segments_mut()
+        .expect("an HTTP URL has a path")
+        .pop_if_empty()
+        .extend(paths::segments(&request.path).map_err(Fault::Denied)?);
     if !request.query.is_empty() {
         url.query_pairs_mut().extend_pairs(&request.query);
     }

@@ -57,4 +57,3 @@ impl Routes {
 fn denial(read: &str, line: &str) -> Fault {
     Fault::Denied(format!("the manifest does not allow the read `{read}`; to allow it, add `{line}` to its routes"))
 }
-

@@ -11,6 +11,7 @@ mod abandonment;
 mod approvals;
 mod arguments;
 mod audit;
+mod authoring;
 mod backends;
 mod built_ins;
 mod cli;

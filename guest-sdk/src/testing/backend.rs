@@ -97,12 +97,19 @@ impl Backend {
 
     fn http(&self, request: &wit::HttpRequest) -> Imported<wit::HttpResponse> {
         let Scripted::Http(status, body) = self.reply(&request_line(request))? else { panic!("that is not a method") };
-        Ok(wit::HttpResponse { status, headers: Vec::new(), body: if body.is_null() { Vec::new() } else { body.to_string().into() } })
+        Ok(wit::HttpResponse {
+            status,
+            headers: Vec::new(),
+            body: if body.is_null() { Vec::new() } else { body.to_string().into() },
+        })
     }
 
     fn rpc(&self, request: &wit::RpcRequest) -> Imported<wit::RpcResponse> {
         let Scripted::Rpc(reply) = self.reply(&request.method)? else { panic!("that is not an HTTP request") };
-        Ok(reply.map_or_else(|error| wit::RpcResponse::Failure(error.to_string()), |result| wit::RpcResponse::Success(result.to_string())))
+        Ok(reply.map_or_else(
+            |error| wit::RpcResponse::Failure(error.to_string()),
+            |result| wit::RpcResponse::Success(result.to_string()),
+        ))
     }
 
     fn locate(&self, wit::FilePath { dir, path }: &wit::FilePath) -> Imported<String> {
@@ -115,8 +122,12 @@ impl Backend {
         let done = match effect {
             wit::Effect::Http(request) => return self.http(request).map(wit::Reply::Http),
             wit::Effect::Rpc(request) => return self.rpc(request).map(wit::Reply::Rpc),
-            wit::Effect::RemoveFile(file) => self.files.remove(&self.locate(file)?).map(drop).ok_or("there is no such file"),
-            wit::Effect::CreateFile(write) if self.files.contains_key(&self.locate(&write.file)?) => Err("the file exists"),
+            wit::Effect::RemoveFile(file) => {
+                self.files.remove(&self.locate(file)?).map(drop).ok_or("there is no such file")
+            }
+            wit::Effect::CreateFile(write) if self.files.contains_key(&self.locate(&write.file)?) => {
+                Err("the file exists")
+            }
             wit::Effect::CreateFile(write) | wit::Effect::ReplaceFile(write) => {
                 let (wit::FileContents::Text(text) | wit::FileContents::Secret(text)) = &write.contents;
                 self.locate(&write.file).map(|path| self.write(&path, text)).map(Ok)?
@@ -167,7 +178,11 @@ pub fn http(request: &wit::HttpRequest) -> Imported<wit::HttpResponse> {
 
 pub fn rpc(request: &wit::RpcRequest) -> Imported<wit::RpcResponse> {
     let allows = |route: &wit::Route| matches!(route, wit::Route::Rpc(method) if *method == request.method);
-    looking(|backend| if backend.reads.iter().any(allows) { backend.rpc(request) } else { Err(undeclared(&request.method)) })
+    looking(
+        |backend| {
+            if backend.reads.iter().any(allows) { backend.rpc(request) } else { Err(undeclared(&request.method)) }
+        },
+    )
 }
 
 pub fn path() -> Imported<wit::Endpoints> {
@@ -182,8 +197,9 @@ pub fn entries(directory: &wit::FilePath) -> Imported<Vec<wit::Entry>> {
     looking(|backend| {
         let prefix = format!("{}/", backend.locate(directory)?.trim_end_matches('/'));
         let inside = backend.files.keys().filter_map(|path| path.strip_prefix(&prefix));
-        let names: BTreeMap<_, _> =
-            inside.map(|rest| rest.split_once('/').map_or((rest, wit::Kind::File), |(name, _)| (name, wit::Kind::Directory))).collect();
+        let names: BTreeMap<_, _> = inside
+            .map(|rest| rest.split_once('/').map_or((rest, wit::Kind::File), |(name, _)| (name, wit::Kind::Directory)))
+            .collect();
         Ok(names.into_iter().map(|(name, kind)| wit::Entry { name: name.into(), kind }).collect())
     })
 }

@@ -182,21 +182,24 @@ impl<P: Plugin> Kit<P> {
 
     /// Plans again, and executes if nothing has moved.
     pub fn execute(&self, approved: &Preview) -> Result<Executed> {
-        let substance = |it: &Preview| json!([it.summary, format!("{:?}", (it.risk, it.reversible, &it.changes)), it.effects]);
+        let substance =
+            |it: &Preview| json!([it.summary, format!("{:?}", (it.risk, it.reversible, &it.changes)), it.effects]);
         match self.preview_call(approved.call.clone())? {
             Verdict::Plan(again) if substance(&again) == substance(approved) => {}
             other => return Err(Error::failed(format!("the plan is stale: it is now {other:?}"))),
         }
         let sent_before = self.backend.borrow_mut().approve(&approved.plan.effects);
         let effects = (0..approved.effects.len()).map(Approved).collect();
-        let outcome = self.hosting(|| dispatch::execute::<P>(approved.call.clone(), approved.plan.changes.clone(), effects))?;
+        let outcome =
+            self.hosting(|| dispatch::execute::<P>(approved.call.clone(), approved.plan.changes.clone(), effects))?;
         let backend = self.backend.borrow();
         if backend.fired.len() == sent_before {
             return Err(Error::failed("the plugin reported success but sent nothing"));
         } else if backend.lost && !backend.read_back {
             return Err(Error::unavailable("a reply was lost, and the plugin did not check the target"));
         }
-        let inverse = outcome.inverse.map(|inverse| serde_json::from_str(&inverse.arguments).map(|it| (inverse.tool, it)));
+        let inverse =
+            outcome.inverse.map(|inverse| serde_json::from_str(&inverse.arguments).map(|it| (inverse.tool, it)));
         Ok(Executed { output: serde_json::from_str(&outcome.output)?, inverse: inverse.transpose()? })
     }
 

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use super::inspect::{Inspected, inspect};
 use crate::catalog::{Catalog, Loader};
-use crate::cli::init::make_private;
 use crate::cli::shell::Shell;
 use crate::config::{Config, Edit, check_instance_name};
 use crate::error::{Context, Error, Result};
+use crate::home::make_private;
 use crate::text::inert;
 
 #[derive(clap::Args)]
