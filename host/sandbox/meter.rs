@@ -75,5 +75,5 @@ pub fn explain(error: &wasmtime::Error, printed: &str, plugin: &str, limits: Lim
 fn last_words(printed: &str) -> String {
     let lines: Vec<_> =
         printed.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with("note:")).collect();
-    lines[lines.len().saturating_sub(3)..].join(" ")
+    lines[lines.len().saturating_sub(5)..].join(" ")
 }

@@ -27,7 +27,7 @@ use crate::plan::{HttpRequest, RpcRequest};
 /// How long a refused login stands. Backends lock out a client that keeps trying.
 const LOGIN_BACKOFF: Duration = Duration::from_secs(5);
 /// How long a login is used, which is less than backends let a session live.
-const SESSION_LIFETIME: Duration = Duration::from_hours(1);
+const SESSION_LIFETIME: Duration = Duration::from_mins(10);
 const PING_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Remote {

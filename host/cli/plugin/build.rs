@@ -23,7 +23,19 @@ pub fn run(shell: &Shell, dir: &Path) -> Result<()> {
         finish(tool.stdout(io::stderr()), "run `pip install -r requirements.txt` in the project")?;
     } else if dir.join("plugin.js").is_file() {
         let mut tool = local_or_global(dir, "node_modules/.bin", "jco");
-        tool.args(["componentize", "pawl-exports.js", "--wit", "wit", "--world-name", "plugin", "--out", COMPONENT]);
+        tool.args([
+            "componentize",
+            "pawl-exports.js",
+            "--bundle",
+            "--bundle-config",
+            "bundle.config.js",
+            "--wit",
+            "wit",
+            "--world-name",
+            "plugin",
+            "--out",
+            COMPONENT,
+        ]);
         // The sandbox has no `wasi:http`, which `fetch` would import.
         finish(
             tool.args(["--disable", "http", "fetch-event"]).stdout(io::stderr()),

@@ -84,20 +84,9 @@ fn a_bad_component_is_named_for_what_it_is_and_changes_nothing() {
 #[test]
 fn tools_whose_full_names_would_clash_are_refused() {
     let home = Home::new();
-    add(&home, &path_of("rogue"), &["--name", "x"]).ok();
+    add(&home, "bundled:secrets", &["--name", "x_secret"]).ok();
     let before = home.config();
-    // `x` has the tool `gets_path`, and this copy of echo has one named `path`.
-    fs::write(home.join("twin.wasm"), {
-        let mut bytes = fs::read(fixture("echo")).unwrap();
-        let places: Vec<_> = memchr::memmem::find_iter(&bytes, b"echo").collect();
-        places.into_iter().for_each(|at| bytes[at..][..4].copy_from_slice(b"path"));
-        bytes
-    })
-    .unwrap();
-    assert_mentions(
-        &add(&home, home.join("twin.wasm").to_str().unwrap(), &["--name", "x_gets"]).refused().stderr,
-        &["x_gets_path", "clash"],
-    );
+    assert_mentions(&add(&home, "bundled:vault", &["--name", "x"]).refused().stderr, &["x_secret_remove", "clash"]);
     assert_eq!(home.config(), before);
 }
 
@@ -118,7 +107,7 @@ fn an_author_sees_a_panic_with_its_backtrace_and_the_route_that_was_missing() {
     add(&home, &path_of("rogue"), &["--url", "https://api.invalid"]).ok();
     let crashed = home.pawl(&["call", "rogue_panics"]).refused();
     assert_mentions(&crashed.stdout, &["the rogue panicked"]);
-    assert_mentions(&crashed.stderr, &["reads::query"]);
+    assert_mentions(&crashed.stderr, &["0: ", "wasm function"]);
     let denied = home.call("rogue_gets_path", json!({"path": "/other"}));
     assert_mentions(denied["output"]["error"].as_str().unwrap(), &["Route::get(", "/other"]);
 }

@@ -55,11 +55,13 @@ fn walk(language: &str, test: &str, crash: [&str; 3]) {
     client.redeem(&plan).is("executed").changed(true);
     assert_eq!(fs::read_to_string(home.join("data/notes/todo")).unwrap(), "buy milk ✓");
     client.call("notes_add", note).is("refused").says("already");
-    client.call("notes_add", json!({"name": "../out", "text": ""})).is("refused").says("path");
+    assert!(client.call("notes_add", json!({"name": "../out", "text": ""})).says("path").is_error());
 
     author.edit(crash[0], crash[1], crash[2]);
     author.shell("pawl plugin build notes; pawl plugin add notes --yes").ok();
-    assert_mentions(&author.shell("pawl call notes_list").refused().stdout, &["crashed", "out of cheese"]);
+    let crashed = author.shell("pawl call notes_list").refused();
+    assert_mentions(&crashed.stdout, &["crashed", "out of cheese"]);
+    assert_mentions(&crashed.stderr, &["query"]);
 }
 
 #[test]

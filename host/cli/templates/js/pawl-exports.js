@@ -37,6 +37,7 @@ function exported(call, phase) {
     const tag = Object.keys(ERRORS).find((tag) => error instanceof ERRORS[tag]);
     if (tag) throw { tag, val: error.message };
     // Anything else is a crash, which the host must not take for a considered failure.
+    console.error(`${error}\n${error?.stack ?? ""}`);
     throw error instanceof Error ? error : new Error(String(error));
   }
 }

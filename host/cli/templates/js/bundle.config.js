@@ -1,0 +1,2 @@
+// The host's interfaces are not files to bundle.
+export default { external: [/^pawl:/] };
