@@ -58,6 +58,7 @@ impl From<Fault> for Error {
             Fault::Denied(why) | Fault::Broke(why) => Self::Denied(why),
             Fault::Unavailable(why) => Self::Unavailable(why),
             Fault::Failed(why) => Self::Failed(why),
+            busy @ Fault::Busy(_) => Self::Unavailable(busy.to_string()),
         }
     }
 }

@@ -1,6 +1,8 @@
 //! What an approver or admin can ask for, as data. The command line asks in the same words whether
 //! it has the home or only `--server`.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -8,7 +10,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::gate::{Admin, Decision, Gate, GrantTerms};
 use crate::json::to_value;
 use crate::policy::{Principal, Role};
-use crate::store::AuditFilter;
+use crate::store::{AuditFilter, Head};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "op", rename_all = "snake_case", deny_unknown_fields)]
@@ -28,6 +30,12 @@ pub enum Errand {
     Explain { caller: String, tool: String, arguments: String },
     Records { after: i64, filter: AuditFilter },
     Head,
+    Base,
+    Prunable { age: Duration },
+    Prune { through: Head },
+    Doubts { limit: usize },
+    Recheck { id: String },
+    Resolve { id: String, finding: String },
     Verify { head: Option<String> },
 }
 
@@ -44,12 +52,16 @@ impl Errand {
                 | RemoveUser { .. }
                 | AddGrant { .. }
                 | RevokeGrant { .. }
+                | Prunable { .. }
+                | Prune { .. }
+                | Recheck { .. }
+                | Resolve { .. }
         )
     }
 
     /// Whether it needs the configuration and the plugins, and not just the store.
     pub fn takes_gate(&self) -> bool {
-        matches!(self, Self::AddGrant { .. } | Self::Explain { .. })
+        matches!(self, Self::AddGrant { .. } | Self::Explain { .. } | Self::Prunable { .. } | Self::Recheck { .. })
     }
 
     /// `by` is `local` for someone who has the home and gave no token.
@@ -75,6 +87,12 @@ impl Errand {
             Self::Explain { caller, tool, arguments } => to_value(&gate()?.explain(&caller, &tool, &arguments).await?),
             Self::Records { after, filter } => to_value(&admin.audit_after(after, filter).await?),
             Self::Head => to_value(&admin.audit_head().await?),
+            Self::Base => to_value(&admin.audit_base().await?),
+            Self::Prunable { age } => to_value(&gate()?.prunable_through(age).await?),
+            Self::Prune { through } => admin.prune_audit(by, through).await?.into(),
+            Self::Doubts { limit } => to_value(&admin.doubts(limit).await?),
+            Self::Recheck { id } => to_value(&gate()?.recheck(by, &id).await?),
+            Self::Resolve { id, finding } => to_value(&admin.record_finding(by, &id, &finding).await?),
             Self::Verify { head } => to_value(&admin.verify_audit(head.as_deref()).await?),
         })
     }

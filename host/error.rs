@@ -76,7 +76,10 @@ pub enum Fault {
     /// The host does not allow it.
     #[error("{0}")]
     Denied(String),
-    /// The backend is down or slow, or the plugin is too busy.
+    /// There is no room for the call.
+    #[error("{0} is busy")]
+    Busy(String),
+    /// The backend is down or slow.
     #[error("{0}")]
     Unavailable(String),
     /// The backend or the plugin said no.

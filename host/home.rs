@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::config::{self, Config};
 use crate::error::{Context, Result};
-use crate::store::Store;
+use crate::store::{Location, Store};
 
 /// Makes a read-only home, keeping any configuration that is there already. Returns the token of its admin.
 pub fn init(home: &Path) -> Result<String> {
@@ -23,7 +23,7 @@ pub fn init(home: &Path) -> Result<String> {
         .values()
         .flat_map(|plugin| plugin.dirs.values())
         .try_for_each(|dir| make_private(&home.join(dir)))?;
-    Store::create(&config.home)
+    Store::create(&Location::of(&config.home, &config.store, Default::default())?)
 }
 
 /// Makes a directory that only this user can reach, unless it exists.

@@ -45,6 +45,18 @@ pub struct Arguments {
     pub token: Option<String>,
 }
 
+impl Arguments {
+    /// Arguments as a plan stored them, with each secret blank.
+    pub fn restored(tool: &Tool, shown: Value) -> Self {
+        let blanks = tool
+            .input
+            .properties()
+            .filter(|(_, schema)| is_secret(schema))
+            .map(|(name, _)| (name.clone(), String::new()));
+        Self { shown, secrets: Secrets(blanks.collect()), token: None }
+    }
+}
+
 impl Export {
     pub fn call(&self, arguments: &Value) -> wit::Call {
         let (tool, settings) = (self.name.clone(), self.instance.settings.clone());

@@ -1,14 +1,17 @@
 //! `pawl audit`.
 
-use std::io::{self, Write};
+use std::fs::{File, OpenOptions};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
 use super::desk::Desk;
 use super::shell::Shell;
-use crate::config::Digest;
+use crate::config::{Digest, Span};
 use crate::desk::Errand;
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::store::{AuditFilter, Entry, Head, Record};
 use crate::text::inert;
 
@@ -23,41 +26,75 @@ pub enum Audit {
         /// A head saved earlier. Without one, a log that was cut short or rewritten whole still verifies
         #[arg(long, value_name = "HASH", value_parser = |text: &str| Digest::try_from(text.trim().to_owned()))]
         head: Option<Digest>,
+        /// Check an exported file in place of the store. Repeat it, oldest first, for several that follow on
+        #[arg(long = "file", value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
+    /// Write the whole log to a new file, which can be verified by itself
+    Export { file: PathBuf },
+    /// Move old records to a new file. What is left still verifies
+    Prune {
+        /// How old, such as 90d
+        #[arg(long, value_name = "DURATION")]
+        older_than: Span,
+        /// Where they go. Nothing is deleted until they are on disk there
+        #[arg(long, value_name = "FILE")]
+        export: PathBuf,
     },
 }
 
 impl Audit {
     pub async fn run(self, shell: &Shell) -> Result<()> {
-        let desk = Desk::open(shell)?;
         match self {
-            Self::List(filter) => {
-                let mut after = i64::MIN;
-                loop {
-                    let entries: Vec<Entry> = desk.run(Errand::Records { after, filter: filter.clone() }).await?;
-                    let Some(last) = entries.last() else { break };
-                    let lines: String = entries
-                        .iter()
-                        .map(|entry| if shell.json { entry.line() } else { readable(entry) } + "\n")
-                        .collect();
-                    match io::stdout().write_all(lines.as_bytes()) {
-                        // The reader has had enough, as `head` does.
-                        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => break,
-                        written => written.context("cannot write the records")?,
-                    }
-                    after = last.seq;
-                }
-            }
+            Self::List(filter) => list(shell, filter).await?,
             Self::Head => {
-                let head: Head = desk.run(Errand::Head).await?;
+                let head: Head = Desk::open(shell)?.run(Errand::Head).await?;
                 shell.report(&head, inert(&head.hash));
             }
-            Self::Verify { head } => {
-                let head: Head = desk.run(Errand::Verify { head: head.map(|head| head.0) }).await?;
+            Self::Verify { head, files } => {
+                let saved = head.map(|head| head.0);
+                let head = match files.is_empty() {
+                    true => Desk::open(shell)?.run(Errand::Verify { head: saved }).await?,
+                    false => verify_files(&files, saved.as_deref())?,
+                };
                 let text = format!("The audit log verifies through record {}, whose hash is {}.", head.seq, head.hash);
                 shell.report(json!({ "verified": true, "seq": head.seq, "head": head.hash }), text);
             }
+            Self::Export { file } => {
+                let desk = Desk::open(shell)?;
+                let head = desk.run(Errand::Head).await?;
+                export(&desk, &file, &head).await?;
+                shell.report(&head, format!("Exported through record {}, whose hash is {}.", head.seq, head.hash));
+            }
+            Self::Prune { older_than: Span(age), export: file } => {
+                let desk = Desk::open(shell)?;
+                let Some(through) = desk.run::<Option<Head>>(Errand::Prunable { age }).await? else {
+                    shell.report(json!({ "pruned_through": null }), "No record is that old, so nothing was written.");
+                    return Ok(());
+                };
+                export(&desk, &file, &through).await?;
+                desk.run::<()>(Errand::Prune { through: through.clone() }).await?;
+                let text = format!("Moved the records through {} to {}.", through.seq, file.display());
+                shell.report(json!({ "pruned_through": through.seq, "head": through.hash }), text);
+            }
         }
         Ok(())
+    }
+}
+
+async fn list(shell: &Shell, filter: AuditFilter) -> Result<()> {
+    let (desk, mut after) = (Desk::open(shell)?, i64::MIN);
+    loop {
+        let entries: Vec<Entry> = desk.run(Errand::Records { after, filter: filter.clone() }).await?;
+        let Some(last) = entries.last() else { return Ok(()) };
+        let lines: String =
+            entries.iter().map(|entry| if shell.json { entry.line() } else { readable(entry) } + "\n").collect();
+        match io::stdout().write_all(lines.as_bytes()) {
+            // The reader has had enough, as `head` does.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(()),
+            written => written.context("cannot write the records")?,
+        }
+        after = last.seq;
     }
 }
 
@@ -66,4 +103,52 @@ fn readable(Entry { seq, at, record, .. }: &Entry) -> String {
     let rest: Vec<_> =
         [Some(actor), tool.as_ref(), plan.as_ref(), Some(detail)].into_iter().flatten().map(String::as_str).collect();
     format!("{seq:>6} {at} {:<12} {}", inert(kind), inert(&rest.join(" ")))
+}
+
+/// Writes what the first record follows, and then each record up to `through`, checking the chain as it goes.
+async fn export(desk: &Desk<'_>, path: &Path, through: &Head) -> Result<()> {
+    let cannot = format!("cannot write {}", path.display());
+    let mut head: Head = desk.run(Errand::Base).await?;
+    let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path).context(&cannot);
+    let mut file = BufWriter::new(file.map_err(|error| error.help("name a new file"))?);
+    let written = async {
+        writeln!(file, "{}", json!(head)).context(&cannot)?;
+        while head.seq < through.seq {
+            let entries: Vec<Entry> =
+                desk.run(Errand::Records { after: head.seq, filter: AuditFilter::default() }).await?;
+            entries.first().ok_or_else(|| Error::new("the audit log was cut short while it was being read"))?;
+            for entry in entries.iter().take_while(|entry| entry.seq <= through.seq || entry.seq == entries[0].seq) {
+                head.follow(entry)?;
+                writeln!(file, "{}", entry.line()).context(&cannot)?;
+            }
+        }
+        let directory = std::path::absolute(path).and_then(|path| File::open(path.parent().unwrap_or(&path)));
+        file.flush().and_then(|()| file.get_ref().sync_all()).and_then(|()| directory?.sync_all()).context(&cannot)
+    };
+    written.await.inspect_err(|_| _ = std::fs::remove_file(path))
+}
+
+fn verify_files(files: &[PathBuf], saved: Option<&str>) -> Result<Head> {
+    let (mut last, mut passed) = (None::<Head>, saved.is_none());
+    for path in files {
+        let cannot = format!("cannot read {}", path.display());
+        let mut lines = BufReader::new(File::open(path).context(&cannot)?).lines();
+        let first = lines.next().transpose().context(&cannot)?.unwrap_or_default();
+        let head = serde_json::from_str(first.trim_start_matches('\u{feff}'));
+        let mut head: Head = head.map_err(|_| {
+            Error::new(format!("{} is not an export", path.display())).help("make one with `pawl audit export`")
+        })?;
+        if last.is_some_and(|last| last != head) {
+            return Err(Error::new(format!("{} does not follow on from the file before", path.display()))
+                .help("give them all, oldest first"));
+        }
+        for line in lines {
+            head.follow_line(&line.context(&cannot)?)?;
+            passed |= saved == Some(&head.hash);
+        }
+        last = Some(head);
+    }
+    last.filter(|_| passed).ok_or_else(|| {
+        Error::new("the export does not reach that head").help("it was cut short, or the head is from another time")
+    })
 }

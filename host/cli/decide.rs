@@ -25,7 +25,9 @@ pub struct Decide {
 }
 
 pub async fn list(shell: &Shell) -> Result<()> {
-    let inbox: Vec<Dossier> = Desk::open(shell)?.run(Errand::Inbox).await?;
+    let desk = Desk::open(shell)?;
+    super::unknown::warn(&desk).await?;
+    let inbox: Vec<Dossier> = desk.run(Errand::Inbox).await?;
     let shown: Vec<_> = inbox.iter().filter(|_| !shell.json).map(render::dossier).collect();
     let hint = if inbox.is_empty() {
         "No plan awaits a decision."
@@ -44,7 +46,7 @@ pub enum Watch {
 
 pub async fn watch(shell: &Shell) -> Result<()> {
     let (desk, mut open) = (Desk::open(shell)?, BTreeMap::new());
-    desk.run::<bool>(Errand::Mode).await?;
+    super::unknown::warn(&desk).await?;
     shell.say("Watching for requests. Decide with `pawl approve ID` or `pawl deny ID`; Ctrl-C stops.");
     while shell.is_read() {
         match look(shell, &desk, &mut open).await {

@@ -14,11 +14,13 @@ mod policy;
 mod render;
 mod serve;
 mod shell;
+mod store;
+mod unknown;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::{Context, Result};
 use crate::gate::Verdict;
@@ -76,6 +78,14 @@ enum Command {
     /// Write, build, check and add plugins
     #[command(subcommand)]
     Plugin(plugin::Plugin),
+    /// Look into the plans that may or may not have taken effect
+    #[command(subcommand)]
+    Unknown(unknown::Unknown),
+    /// Back up the store, or move it to PostgreSQL
+    #[command(subcommand)]
+    Store(store::StoreCommand),
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
     /// Check the configuration, the store, and each target and credential
     Doctor,
 }
@@ -116,6 +126,15 @@ impl Command {
             Self::ReadOnly { switch } => people::read_only(shell, switch).await,
             Self::User(user) => user.run(shell).await,
             Self::Plugin(plugin) => plugin.run(shell).await,
+            Self::Unknown(unknown) => unknown.run(shell).await,
+            Self::Store(store) => store.run(shell),
+            Self::Completions { shell: kind } => {
+                let mut script = Vec::new();
+                clap_complete::generate(kind, &mut Cli::command(), "pawl", &mut script);
+                let script = String::from_utf8_lossy(&script);
+                shell.report(&script, &script);
+                Ok(())
+            }
             Self::Doctor => doctor::run(shell).await,
             Self::Audit(audit) => audit.run(shell).await,
         }

@@ -6,7 +6,8 @@ use super::desk::Desk;
 use super::shell::Shell;
 use crate::config::Config;
 use crate::desk::Errand;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::gate::Admin;
 use crate::policy::{Principal, Role};
 use crate::text::{count, inert};
 
@@ -25,6 +26,8 @@ pub enum User {
     List,
     /// Remove a user. Their plans are withdrawn, and their approvals stop counting
     Remove { name: String },
+    /// Add an admin when every admin's token is lost. It takes the home and a terminal, and turns read-only mode on
+    Recover { name: String },
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -41,6 +44,18 @@ impl User {
                 let token: String = desk.run(Errand::AddUser { name: name.clone(), role, owner }).await?;
                 let text = format!("Added the {role} `{name}`. This token is shown once:\n\n  {token}");
                 shell.report(json!({ "name": name, "role": role, "token": token }), text);
+            }
+            Self::Recover { name } => {
+                let admin = Admin::open(&shell.home()?)?;
+                let question = "This adds an admin without any admin's say, and withdraws all open plans. Go ahead?";
+                if !shell.is_interactive() || !shell.agrees(question).await? {
+                    return Err(Error::new("a person must confirm this, so nothing was done")
+                        .help("run it at a terminal, without --json"));
+                }
+                let token = admin.recover(&name).await?;
+                shell.say(format!(
+                    "Added the admin `{name}`, and turned read-only mode on. This token is shown once:\n\n  {token}"
+                ));
             }
             Self::List => {
                 let users: Vec<Principal> = desk.run(Errand::Users).await?;

@@ -24,6 +24,9 @@ pub fn dossier(dossier: &Dossier) -> String {
     if status.is_pending() {
         lines.push(field("time left", span(plan.expires_at.since(Timestamp::now()))));
     }
+    lines.extend(
+        dossier.finding.as_ref().map(|found| field("finding", inert(&format!("{}: {}", found.by, found.text)))),
+    );
     lines.extend(dossier.reason.as_ref().map(|reason| field("because", inert(reason))));
     lines.join("\n")
 }

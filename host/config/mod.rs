@@ -4,6 +4,7 @@ mod edit;
 mod instance;
 mod rules;
 mod secret;
+mod store;
 mod values;
 mod web;
 
@@ -19,17 +20,18 @@ use toml::Spanned;
 pub use edit::Edit;
 pub use instance::{InstanceConfig, Limits, check_instance_name};
 pub use secret::SecretSource;
+pub use store::StoreConfig;
 pub use values::{Digest, Endpoint, Size, Span};
 pub use web::{HttpConfig, OidcConfig, WebhookConfig, WebhookEvent, WebhookFormat, WebhookUrl, private_url};
 
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::policy::{Lifetimes, Pattern, Policy};
 
 /// The configuration's name in the home directory.
 pub const FILE: &str = "pawl.toml";
 
 /// The keys that a running server does not take up again.
-pub const READ_AT_START: [&str; 2] = ["console", "http"];
+pub const READ_AT_START: [&str; 5] = ["console", "http", "store", "store_password", "store_ca_file"];
 
 /// What `pawl init` writes.
 pub const TEMPLATE: &str = include_str!("template.toml");
@@ -44,6 +46,7 @@ pub struct Config {
     pub home: PathBuf,
     /// Pins read-only mode on in this process.
     pub read_only: bool,
+    pub store: StoreConfig,
     pub policy: Policy,
     pub plugins: BTreeMap<String, InstanceConfig>,
     /// Where to serve the console beside stdio.
@@ -84,6 +87,9 @@ struct Document {
     plugins: BTreeMap<Spanned<String>, InstanceConfig>,
     #[serde(default)]
     rules: Vec<Spanned<rules::RuleTable>>,
+    store: Option<Spanned<String>>,
+    store_password: Option<SecretSource>,
+    store_ca_file: Option<PathBuf>,
     open_requests: Option<NonZeroUsize>,
     console: Option<Spanned<String>>,
     #[serde(default)]
@@ -102,33 +108,35 @@ struct LifetimesTable {
     wait: Span,
     start: Span,
     lease: Span,
+    retention: Span,
 }
 
 impl Default for LifetimesTable {
     fn default() -> Self {
-        let [plan, approval, redeem, wait, start, lease] = [300, 600, 300, 25, 10, 10].map(Span::seconds);
-        Self { plan, approval, redeem, wait, start, lease }
+        let [plan, approval, redeem, wait, start, lease, retention] =
+            [300, 600, 300, 25, 10, 10, 30 * 86_400].map(Span::seconds);
+        Self { plan, approval, redeem, wait, start, lease, retention }
     }
 }
 
 impl From<LifetimesTable> for Lifetimes {
-    fn from(LifetimesTable { plan, approval, redeem, wait, start, lease }: LifetimesTable) -> Self {
-        Self { plan: plan.0, approval: approval.0, redeem: redeem.0, wait: wait.0, start: start.0, lease: lease.0 }
+    fn from(LifetimesTable { plan, approval, redeem, wait, start, lease, retention }: LifetimesTable) -> Self {
+        Self {
+            plan: plan.0,
+            approval: approval.0,
+            redeem: redeem.0,
+            wait: wait.0,
+            start: start.0,
+            lease: lease.0,
+            retention: retention.0,
+        }
     }
 }
 
 impl Config {
     pub fn load(home: &Path) -> Result<Self> {
-        let path = home.join(FILE);
-        let unreadable = |error: io::Error| {
-            Error::new(format!("cannot read {}: {error}", path.display())).help(match error.kind() {
-                io::ErrorKind::NotFound => "run `pawl init`, or name the home directory with --home or PAWL_HOME",
-                io::ErrorKind::InvalidData => "save the file as UTF-8",
-                _ => "run Pawl as the user who owns the home directory",
-            })
-        };
-        let text = std::fs::read_to_string(&path).map_err(unreadable)?;
-        Self::parse(home.canonicalize().map_err(unreadable)?, text)
+        let source = Source::read(home)?;
+        Self::parse(home.canonicalize().context("cannot open the home")?, source.text)
     }
 
     /// Whether an instance's table is the same in both.
@@ -144,17 +152,14 @@ impl Config {
     }
 
     pub fn parse(home: PathBuf, text: String) -> Result<Self> {
-        let source = Source {
-            path: home.join(FILE),
-            raw: OnceLock::new(),
-            line_ends: memchr::memchr_iter(b'\n', text.as_bytes()).collect(),
-            text,
+        let source = Source::new(&home, text);
+        let document: Document = source.parse()?;
+        let store = StoreConfig {
+            store: document.store,
+            store_password: document.store_password,
+            store_ca_file: document.store_ca_file,
         };
-        let document: Document = toml::from_str(&source.text).map_err(|error| {
-            source
-                .error_at(error.span().unwrap_or_default().start, error.message())
-                .help("correct that line; a key belongs to the nearest [table] above it, so top-level keys go first")
-        })?;
+        store.check(&source)?;
         for (name, instance) in &document.plugins {
             instance.check(name, &source)?;
         }
@@ -174,11 +179,39 @@ impl Config {
         };
         let Document { read_only, plugins, console, http, oidc, webhooks, .. } = document;
         let plugins = plugins.into_iter().map(|(name, instance)| (name.into_inner(), instance)).collect();
-        Ok(Self { home, read_only, policy, plugins, console, http, oidc, webhooks, tool_patterns, source })
+        Ok(Self { home, read_only, store, policy, plugins, console, http, oidc, webhooks, tool_patterns, source })
     }
 }
 
 impl Source {
+    fn new(home: &Path, text: String) -> Self {
+        Self {
+            path: home.join(FILE),
+            raw: OnceLock::new(),
+            line_ends: memchr::memchr_iter(b'\n', text.as_bytes()).collect(),
+            text,
+        }
+    }
+
+    fn read(home: &Path) -> Result<Self> {
+        let path = home.join(FILE);
+        let text = std::fs::read_to_string(&path).map_err(|error| {
+            Error::new(format!("cannot read {}: {error}", path.display())).help(match error.kind() {
+                io::ErrorKind::NotFound => "run `pawl init`, or name the home directory with --home or PAWL_HOME",
+                io::ErrorKind::InvalidData => "save the file as UTF-8",
+                _ => "run Pawl as the user who owns the home directory",
+            })
+        });
+        Ok(Self::new(home, text?))
+    }
+
+    fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
+        toml::from_str(&self.text).map_err(|error| {
+            self.error_at(error.span().unwrap_or_default().start, error.message())
+                .help("correct that line; a key belongs to the nearest [table] above it, so top-level keys go first")
+        })
+    }
+
     /// An error that names the file and the line of `value`.
     pub fn error<T>(&self, value: &Spanned<T>, message: impl std::fmt::Display) -> Error {
         self.error_at(value.span().start, message)

@@ -46,6 +46,11 @@ impl Chain {
     }
 
     async fn verify(&self, admin: &Admin, mut status: Status) {
+        match admin.audit_base().await {
+            Ok(base) if base.seq > status.verified.seq => status.verified = base,
+            Ok(_) => {}
+            Err(_) => return,
+        }
         while status.flaw.is_none() {
             match admin.verify_after(status.verified.clone(), BATCH).await {
                 Ok(mut heads) => {

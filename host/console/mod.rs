@@ -2,6 +2,7 @@
 
 mod chain;
 mod deciding;
+mod doubts;
 mod grants;
 mod history;
 mod inbox;
@@ -39,6 +40,7 @@ pub fn router(site: Arc<Site>) -> Router {
         .route("/", get(inbox::page))
         .route("/plans/{id}", get(plan::page))
         .route("/decide", post(deciding::decide))
+        .route("/inquire", post(doubts::inquire))
         .route("/mode", post(deciding::switch_mode))
         .route("/history", get(history::page))
         .route("/history/verify", post(history::verify))

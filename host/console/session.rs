@@ -16,7 +16,7 @@ use url::form_urlencoded;
 use super::{Console, layout};
 use crate::clock::Timestamp;
 use crate::error::Error;
-use crate::gate::Gate;
+use crate::gate::{Dossier, Gate};
 use crate::policy::{Principal, Role};
 use crate::web::{Peer, Rejection, Site};
 
@@ -29,6 +29,8 @@ pub struct Viewer {
     pub who: Principal,
     pub csrf: String,
     pub read_only: bool,
+    /// Some of the unknown outcomes, and how many there are.
+    pub doubts: (Vec<Dossier>, usize),
     secret: String,
 }
 
@@ -99,7 +101,14 @@ impl FromRequestParts<Console> for Viewer {
         };
         let (csrf, read_only) =
             (gate.admin().csrf_token(&secret), gate.is_read_only(&gate.setup()).await.map_err(down)?);
-        Ok(Self { console: console.clone(), who, csrf, read_only, secret })
+        Ok(Self {
+            console: console.clone(),
+            who,
+            csrf,
+            read_only,
+            doubts: gate.admin().doubts(3).await.map_err(down)?,
+            secret,
+        })
     }
 }
 

@@ -4,10 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::clock::Clock;
+use crate::config::StoreConfig;
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::{Event, Plan};
 use crate::policy::{Principal, Role, check_user_name, is_reserved};
-use crate::store::{Store, Tx};
+use crate::store::{Location, Record, Store, Tx};
 
 /// What people do to a home. It needs no plugin and no policy, so a broken one cannot keep read-only mode off.
 #[derive(Clone)]
@@ -18,7 +19,7 @@ pub struct Admin {
 impl Admin {
     /// Opens the store of the home that `pawl init` made.
     pub fn open(home: &Path) -> Result<Self> {
-        Ok(Self::of(Arc::new(Store::open(home, Clock::default())?)))
+        Ok(Self::of(Arc::new(Store::open(Location::of(home, &StoreConfig::load(home)?, Clock::default())?)?)))
     }
 
     pub(super) fn of(store: Arc<Store>) -> Self {
@@ -40,7 +41,9 @@ impl Admin {
     ) -> Result<T> {
         by.must_be(role)?;
         let by = by.clone();
-        self.store.write(move |tx| if tx.in_standing(&by)? { change(tx, &by) } else { Err(unauthenticated()) }).await
+        self.store
+            .write_first(move |tx| if tx.in_standing(&by)? { change(tx, &by) } else { Err(unauthenticated()) })
+            .await
     }
 
     /// A plan as it stands now. If it has lapsed, that is recorded first.
@@ -62,7 +65,7 @@ impl Admin {
     /// Turns read-only mode on, which anyone may do. Returns how many open plans that withdrew.
     pub async fn stop_writes(&self, by: &Principal) -> Result<usize> {
         let by = by.name.clone();
-        let stopped = self.store.write(move |tx| {
+        let stopped = self.store.write_first(move |tx| {
             if !tx.read_only()? {
                 tx.set_read_only(true, &by)?;
             }
@@ -120,6 +123,25 @@ impl Admin {
             withdraw(tx, Some(&name), &by.name, "its caller was removed").map(drop)
         });
         removed.await
+    }
+
+    /// Makes a new admin for someone who has the home but no token. Writes stop, so that it cannot pass unnoticed.
+    pub(crate) async fn recover(&self, name: &str) -> Result<String> {
+        check_user_name(name)?;
+        let (name, by) = (name.to_owned(), Principal::local().name);
+        let recovered = self.store.write_first(move |tx| {
+            tx.record(&Record::new("recovery", &by, serde_json::json!({ "user": name })))?;
+            tx.set_read_only(true, &by)?;
+            withdraw(tx, None, &by, "read-only mode was turned on")?;
+            tx.add_user(&name, Role::Admin, None, &by)
+        });
+        recovered.await
+    }
+
+    /// Whether the store can be read, and is not refusing writes.
+    pub(crate) async fn is_store_sound(&self) -> bool {
+        self.is_read_only().await.is_ok()
+            && (!self.store.is_failing() || self.store.write_first(|tx| tx.prove_writable()).await.is_ok())
     }
 
     /// Whether a name is a user's, or is kept for Pawl itself.

@@ -77,6 +77,9 @@ pub struct Answer {
     /// Whether this very call put the plan to its approvers.
     #[serde(skip)]
     pub(crate) opened_request: bool,
+    /// Whether it was turned away for lack of room.
+    #[serde(skip)]
+    pub(super) busy: bool,
 }
 
 impl Answer {
@@ -93,6 +96,7 @@ impl Answer {
             output: None,
             replayed: false,
             opened_request: false,
+            busy: false,
         }
     }
 
@@ -202,10 +206,14 @@ impl From<Fault> for Answer {
     fn from(fault: Fault) -> Self {
         let next = match fault {
             Fault::Invalid(why) => return Self::invalid(why),
+            Fault::Busy(_) => "This call did nothing. Repeat it in a few seconds.",
             Fault::Unavailable(_) => "Nothing was changed. Try again later, or tell the user.",
             _ => "Nothing was changed. Tell the user what failed.",
         };
-        Self::new(Status::Plan(State::Failed), fault.to_string(), next)
+        Self {
+            busy: matches!(fault, Fault::Busy(_)),
+            ..Self::new(Status::Plan(State::Failed), fault.to_string(), next)
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use super::calling::READ_ONLY;
 use super::planning::{bar, shortfall};
@@ -24,6 +25,8 @@ pub struct Attempt {
     pub write: Arc<Write>,
     /// The configuration in force, which may be newer than the one that the call began with.
     pub latest: watch::Receiver<Arc<Setup>>,
+    /// Cancelled once the process is ending.
+    pub closing: CancellationToken,
     /// The plan, as it stood when the call arrived.
     pub plan: Plan,
 }
@@ -141,7 +144,9 @@ impl Attempt {
 
     fn claim(&self, tx: &Tx, mut plan: Plan, consent: Consent, previewed: i64) -> Result<Step> {
         let lifetimes = self.write.policy().lifetimes;
-        if Instant::now() >= self.deadline() {
+        if self.closing.is_cancelled() {
+            return Ok(Step::Hindered(plan, "this server is stopping".into()));
+        } else if Instant::now() >= self.deadline() {
             let why =
                 format!("this call could not start it within {:?}, and its caller may have gone", lifetimes.start);
             return Ok(Step::Hindered(plan, why));

@@ -14,6 +14,8 @@ use crate::policy::{Principal, Role};
 use crate::store::Record;
 use crate::text::clip;
 
+/// The most calls to write tools, waiting ones included, that a process holds.
+const MAX_WRITES_IN_FLIGHT: usize = 10_000;
 /// The most of a read's arguments that the audit log keeps.
 const RECORDED_ARGUMENTS: usize = 1024;
 
@@ -89,14 +91,25 @@ impl Gate {
     }
 
     async fn respond(self: &Arc<Self>, setup: &Arc<Setup>, tool: &Tool, call: &Call) -> Answer {
-        let stop = match self.dispatch(setup, tool, call).await {
-            Ok(answer) => return answer,
-            Err(stop) => *stop,
+        let (arrived, answered) = (Instant::now(), self.dispatch(setup, tool, call).await);
+        let answer = match answered {
+            Ok(answer) => answer,
+            Err(stop) => {
+                // Arguments that were not accepted may hold a secret under any name, so none is recorded.
+                let record = Record::new(stop.status.name(), &call.caller.name, json!({ "reason": stop.message }));
+                let record = record.about(&tool.name, None);
+                if stop.busy {
+                    // Turning a call away must cost less than serving it.
+                    self.metrics.busy.inc();
+                    _ = self.store.record_soon(record);
+                } else {
+                    self.note(record).await;
+                }
+                *stop
+            }
         };
-        // Arguments that were not accepted may hold a secret under any name, so none is recorded.
-        let record = Record::new(stop.status.name(), &call.caller.name, json!({ "reason": stop.message }));
-        self.note(record.about(&tool.name, None)).await;
-        stop
+        self.metrics.answered(tool.writes(), answer.status, arrived.elapsed());
+        answer
     }
 
     /// A refusal stands even if its record cannot be written, which the writer logs.
@@ -108,6 +121,9 @@ impl Gate {
         let (arrived, caller) = (Instant::now(), &call.caller);
         caller.must_be(Role::Agent).map_err(|error| Answer::refused(error.in_full()))?;
         setup.config.policy.admit(&tool.name, caller).map_err(Answer::refused)?;
+        if tool.writes() && self.tasks.len() > MAX_WRITES_IN_FLIGHT {
+            return Err(Fault::Busy("Pawl".into()).into());
+        }
         let known = caller.clone();
         if caller.is_listed() && !self.store.read(move |view| view.in_standing(&known)).await? {
             return Err(Answer::refused(REMOVED).into());

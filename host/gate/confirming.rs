@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 use super::attempt::{Attempt, Step};
 use super::calling::Answered;
@@ -20,10 +21,20 @@ impl Gate {
         let wrong = |why| Answer::refused(why).then("Call again without `confirm_token` to get a plan and its token.");
         let id = self.named_by(token).ok_or_else(|| wrong("`confirm_token` is not a token that Pawl issued"))?;
         let patience = arrived + write.policy().lifetimes.wait;
-        let plan = self.find(id, patience).await?.filter(|plan| plan.proposal.intent == write.intent);
+        let plan = self.find(id, patience).await?;
+        let plan = plan
+            .ok_or_else(|| wrong("the plan of this `confirm_token` ended long ago, and only the audit log has it"))?;
+        let plan = Some(plan).filter(|plan| plan.proposal.intent == write.intent);
         let plan = plan.ok_or_else(|| wrong("`confirm_token` belongs to another caller, tool or arguments"))?;
-        let attempt = Arc::new(Attempt { call, arrived, write: Arc::new(write), latest: self.setup.subscribe(), plan });
-        let answer = self.follow(&attempt, patience).await;
+        let attempt = Arc::new(Attempt {
+            call,
+            arrived,
+            write: Arc::new(write),
+            latest: self.setup.subscribe(),
+            closing: self.closing.clone(),
+            plan,
+        });
+        let answer = self.follow(&attempt, patience).instrument(tracing::error_span!("plan", plan = id)).await;
         if attempt.call.abandoned.is_cancelled() {
             return Ok(self.answer(&self.withdraw(id, ABANDONED).await.map_err(|error| Answer::blind(&error))?));
         }
@@ -94,7 +105,7 @@ impl Gate {
                 Step::Claimed(plan) => {
                     let seat = seat.expect("only a plan that was previewed again is claimed");
                     let execution = Arc::clone(self).execute(Arc::clone(write), plan.clone(), seat, began);
-                    let ended = timeout_at(patience, self.tasks.spawn(execution)).await;
+                    let ended = timeout_at(patience, self.tasks.spawn(execution.in_current_span())).await;
                     return Ok(self.answer(&ended.ok().and_then(Result::ok).flatten().unwrap_or(plan)));
                 }
                 Step::Requested(plan) => return Ok(Answer { opened_request: true, ..self.answer(&plan) }),

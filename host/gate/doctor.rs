@@ -33,6 +33,7 @@ impl Gate {
         let mut checks = vec![
             Check::new("configuration", examine_home(&setup)),
             Check::new("store", self.examine_store(&setup).await.map_err(|error| error.in_full())),
+            Check::new("outcomes", self.examine_outcomes().await),
             Check::new("approvers", self.examine_approvers(Arc::clone(&setup)).await),
         ];
         checks.extend(setup.catalog.refused.iter().map(|(name, why)| Check::new(format!("plugin {name}"), Err(why))));
@@ -45,6 +46,16 @@ impl Gate {
         let records = self.store.write(|tx| tx.prove_writable().and_then(|()| tx.head())).await?.seq;
         let mode = if self.is_read_only(setup).await? { "on" } else { "off" };
         Ok(format!("writable, at audit record {records}; read-only mode is {mode}"))
+    }
+
+    async fn examine_outcomes(&self) -> Result<String> {
+        match self.admin.doubts(0).await?.1 {
+            0 => Ok("none is in doubt".into()),
+            doubts => Err(Error::new(format!(
+                "{} may or may not have taken effect; see `pawl unknown list`",
+                count(doubts, "plan")
+            ))),
+        }
     }
 
     async fn examine_approvers(&self, setup: Arc<Setup>) -> Result<String> {

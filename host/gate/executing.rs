@@ -27,7 +27,7 @@ struct Lease {
 impl Lease {
     async fn renew(&self, cleared: usize) -> Result<bool> {
         let (plan, length) = (self.plan.clone(), self.length);
-        self.store.write(move |tx| tx.renew(&plan, length, cleared)).await
+        self.store.write_first(move |tx| tx.renew(&plan, length, cleared)).await
     }
 
     /// Shows other processes that this one is alive, for as long as it is polled.
@@ -81,6 +81,7 @@ impl Gate {
             let judgement = Arc::new(run(&write, seat, execution).await);
             let (id, recorded) = (plan.id.clone(), Arc::clone(&judgement));
             let ended = self.insist(move |tx| record(tx, &id, &recorded)).await;
+            self.metrics.executed(ended.as_ref().map_or(State::Unknown, Plan::state).name());
             let Judgement { reason, outcome, .. } = &*judgement;
             let lost = |error: &_| tracing::error!(plan = plan.id, changed = ?outcome.changed, "the outcome ({reason}) is not recorded: {error}");
             ended.inspect_err(lost).ok()

@@ -1,7 +1,12 @@
-//! Reading and verifying the audit log.
+//! Reading, verifying and pruning the audit log.
 
-use super::Admin;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{Admin, Gate};
 use crate::error::{Error, Result};
+use crate::policy::{Principal, Role};
 use crate::store::{AuditFilter, Entry, Head, Page};
 
 /// How many records are read at a time.
@@ -32,21 +37,69 @@ impl Admin {
 
     /// Checks the whole chain in constant memory, and that it passes through `saved`, a head from an earlier day.
     pub(crate) async fn verify_audit(&self, saved: Option<&str>) -> Result<Head> {
-        let (mut head, mut passed) = (Head::genesis(), saved.is_none());
+        let mut head = self.audit_base().await?;
+        let (base, mut passed) = (head.seq, saved.is_none_or(|saved| head.seq > 0 && saved == head.hash));
         loop {
             let mut heads = self.verify_after(head.clone(), BATCH).await?;
             passed |= heads.iter().any(|head| saved == Some(&head.hash));
             match heads.pop() {
                 Some(last) => head = last,
-                None if passed && head.seq > 0 => return Ok(head),
+                None if passed && head.seq > base => return Ok(head),
                 None => break,
             }
             tokio::task::yield_now().await;
         }
+        let pruned = if base > 0 {
+            format!(", unless the head is in the export of the records through {base}")
+        } else {
+            String::new()
+        };
         Err(Error::new(format!(
             "the audit log does not verify: it ends at record {} without reaching that head",
             head.seq
         ))
-        .help("if the head was copied correctly, the log was cut short or rewritten; compare it with a backup"))
+        .help(format!("the log was cut short or rewritten{pruned}; compare it with a backup")))
+    }
+
+    /// What the oldest record that is kept follows. It counts only if the chain itself says that it was pruned there.
+    pub(crate) async fn audit_base(&self) -> Result<Head> {
+        let base = self.store.read(|view| {
+            let (base, prunings) =
+                (view.base()?, AuditFilter { kind: Some("pruned".into()), ..AuditFilter::default() });
+            let last = view.entries_before(i64::MAX, &prunings, 1)?.entries.pop().filter(|entry| entry.seq > base.seq);
+            let said: Value =
+                last.and_then(|entry| serde_json::from_str(&entry.record.detail).ok()).unwrap_or_default();
+            Ok(if said["through"] == base.seq && said["head"] == base.hash { base } else { Head::genesis() })
+        });
+        base.await
+    }
+
+    /// Deletes the records through one that has been exported.
+    pub(crate) async fn prune_audit(&self, by: &Principal, through: Head) -> Result<()> {
+        let based = self.act(by, Role::Admin, move |tx, by| {
+            let found = tx.entries_after(through.seq - 1, &AuditFilter::default(), 1)?.pop();
+            if through.seq <= tx.base()?.seq
+                || found.is_none_or(|entry| (entry.seq, &entry.hash) != (through.seq, &through.hash))
+            {
+                return Err(
+                    Error::new("the audit log has changed since it was exported").help("nothing was pruned; try again")
+                );
+            }
+            tx.set_base(&through, &by.name)
+        });
+        based.await?;
+        while self.store.write(|tx| tx.drop_pruned()).await? {
+            // SQLite's lock is not fair, and other processes need their turn.
+            tokio::time::sleep(Duration::from_millis(2)).await;
+        }
+        Ok(())
+    }
+}
+
+impl Gate {
+    /// The last record that is `age` old, and that every webhook has been told of.
+    pub(crate) async fn prunable_through(&self, age: Duration) -> Result<Option<Head>> {
+        let webhooks: Vec<_> = self.setup().receivers.iter().map(|it| (it.id.clone(), it.kinds.clone())).collect();
+        self.store.read(move |view| view.prunable_through(age, &webhooks)).await
     }
 }

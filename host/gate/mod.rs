@@ -22,6 +22,8 @@ mod executing;
 mod explaining;
 mod granting;
 mod history;
+mod inquiring;
+mod metrics;
 mod planning;
 mod rehearsing;
 mod reloading;
@@ -48,6 +50,8 @@ pub use calling::Call;
 pub use deciding::{Decision, Verdict};
 pub(crate) use explaining::Explanation;
 pub(crate) use granting::{GrantReport, GrantTerms};
+pub(crate) use inquiring::Recheck;
+use metrics::Metrics;
 pub(crate) use rehearsing::unsteady_fields;
 pub use report::{Approval, Dossier, PlanReport};
 use watch::Watch;
@@ -58,7 +62,7 @@ use crate::clock::Clock;
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::policy::{Principal, Role};
-use crate::store::Store;
+use crate::store::{Location, Store};
 
 /// How to open a [`Gate`].
 #[derive(Clone, Default)]
@@ -74,6 +78,7 @@ pub struct Gate {
     admin: Admin,
     store: Arc<Store>,
     setup: tokio::sync::watch::Sender<Arc<Setup>>,
+    metrics: Metrics,
     loader: Loader,
     pinned_read_only: bool,
     rejected_edit: parking_lot::Mutex<Option<Error>>,
@@ -113,7 +118,7 @@ impl Gate {
     pub async fn open(home: &Path, options: Options) -> Result<Arc<Self>> {
         let mut config = Config::load(home)?;
         config.read_only |= options.read_only;
-        let store = Arc::new(Store::open(&config.home, options.clock)?);
+        let store = Arc::new(Store::open(Location::of(&config.home, &config.store, options.clock)?)?);
         let (loader, beacon) = (Loader::new(&config.home), Beacon::in_home(&config.home));
         let setup = Arc::new(Setup::load(config, &loader, &store, None).await?);
         // Reads can be served without this, and each plan is held to its binding when it is confirmed.
@@ -125,6 +130,7 @@ impl Gate {
             store,
             setup: tokio::sync::watch::Sender::new(setup),
             loader,
+            metrics: Metrics::default(),
             pinned_read_only: options.read_only,
             rejected_edit: None.into(),
             beacon,
@@ -155,11 +161,12 @@ impl Gate {
     pub(crate) async fn do_chores(self: Arc<Self>) {
         let tidying = async {
             loop {
-                tokio::time::sleep(Duration::from_secs(60)).await;
-                _ = self.store.write(|tx| tx.tidy()).await;
+                let retention = self.setup().config.policy.lifetimes.retention;
+                tokio::time::sleep(retention.min(Duration::from_secs(60))).await;
+                while self.store.write(move |tx| tx.tidy(retention)).await.unwrap_or(false) {}
             }
         };
-        tokio::join!(self.follow_config(), self.send_webhooks(), tidying);
+        tokio::join!(self.store.listen(), self.follow_config(), self.send_webhooks(), tidying);
     }
 
     /// Has requests link to the console at `url`, here and in the home's other processes.

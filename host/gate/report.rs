@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::clock::Timestamp;
-use crate::plan::{Change, Delivery, Effect, Plan, Risk, State};
+use crate::plan::{Change, Delivery, Effect, Finding, Plan, Risk, State};
 
 /// What a write will do.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -75,6 +75,8 @@ pub struct Dossier {
     /// Why it ended as it did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) finding: Option<Finding>,
     pub(crate) changed: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) output: Option<Value>,
@@ -135,6 +137,7 @@ impl Dossier {
             since: plan.stage.since,
             votes: votes.map(|vote| VoteReport { by: vote.by.name, at: vote.at, reason: vote.reason }).collect(),
             reason: progress.reason.clone(),
+            finding: progress.finding.clone(),
             changed: plan.changed(),
             output: progress.outcome.as_ref().and_then(|outcome| outcome.output.clone()),
         }

@@ -18,6 +18,8 @@ use crate::store::Store;
 /// How often the store is looked at while a call waits, and while none does.
 const ATTENTIVE: Duration = Duration::from_millis(10);
 const IDLE: Duration = Duration::from_millis(100);
+/// How often it is looked at when it announces its changes, in case one such notice is lost.
+const SAFEGUARD: Duration = Duration::from_millis(250);
 /// How often plans whose time is up are ended on the record.
 const SWEEP: Duration = Duration::from_millis(500);
 
@@ -63,6 +65,7 @@ impl Watch {
     async fn run(self: Arc<Self>, store: Arc<Store>, mut seen: Seen) {
         loop {
             let (pause, news) = match self.followed.lock().is_empty() {
+                _ if store.announces() => (SAFEGUARD, &**store.commits()),
                 true => (IDLE, &self.first_follower),
                 false => (ATTENTIVE, &**store.commits()),
             };

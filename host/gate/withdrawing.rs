@@ -33,7 +33,7 @@ impl Gate {
     ) -> Result<T> {
         let mut last_retries = LAST_RETRIES;
         loop {
-            match self.store.write(change.clone()).await {
+            match self.store.write_first(change.clone()).await {
                 Err(error) if error.kind == ErrorKind::Store && last_retries > 0 => tokio::time::sleep(RETRY).await,
                 result => return result,
             }

@@ -72,6 +72,16 @@ pub struct Progress {
     /// The last plan that set out to undo it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undone_by: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finding: Option<Finding>,
+}
+
+/// What an admin found on looking into an unknown outcome.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Finding {
+    pub by: String,
+    pub at: Timestamp,
+    pub text: String,
 }
 
 /// One person's approval.
@@ -92,6 +102,7 @@ impl Progress {
             reason: None,
             outcome: None,
             undone_by: None,
+            finding: None,
         }
     }
 }

@@ -33,6 +33,8 @@ pub struct Lifetimes {
     pub start: Duration,
     /// A silent executor → `unknown`.
     pub lease: Duration,
+    /// Ended → forgotten, but for the audit log.
+    pub retention: Duration,
 }
 
 /// The rules in force.

@@ -32,12 +32,17 @@ use crate::target::{Secrets, Target};
 /// How long `execute` may take unless its tool says otherwise.
 const EXECUTE_SECONDS: u32 = 60;
 
+/// How many calls may wait for a seat, and for how long. Others are told at once that the plugin is busy.
+const MAX_QUEUED: usize = 1024;
+const MAX_QUEUEING: Duration = Duration::from_secs(2);
+
 /// A component, pointed at a target.
 pub struct Sandbox {
     pub component: Arc<Component>,
     pub target: Arc<Target>,
     pub limits: Limits,
     seats: Arc<Semaphore>,
+    queue: Semaphore,
 }
 
 /// Room for one instance at a time. A plan is claimed only by a call that already has one.
@@ -58,7 +63,7 @@ pub enum Finding {
 impl Sandbox {
     pub fn new(component: Arc<Component>, target: Target, limits: Limits) -> Self {
         let seats = Arc::new(Semaphore::new(limits.concurrency.get().into()));
-        Self { component, target: Arc::new(target), limits, seats }
+        Self { component, target: Arc::new(target), limits, seats, queue: Semaphore::new(MAX_QUEUED) }
     }
 
     pub async fn seat(&self) -> Result<Seat, Fault> {
@@ -68,8 +73,9 @@ impl Sandbox {
             let seat = Arc::clone(&self.seats).acquire_owned().await.expect("the semaphore is never closed");
             (seat, runtime.slot().await)
         };
-        let busy = |_| Fault::Unavailable(format!("the plugin `{}` is busy", self.target.instance));
-        let permits = tokio::time::timeout(self.limits.time.0, permits).await.map_err(busy)?;
+        let busy = || Fault::Busy(format!("the plugin `{}`", self.target.instance));
+        let _queued = self.queue.try_acquire().map_err(|_| busy())?;
+        let permits = tokio::time::timeout(MAX_QUEUEING.min(self.limits.time.0), permits).await.map_err(|_| busy())?;
         Ok(Seat { linked, target: Arc::clone(&self.target), limits: self.limits, _permits: permits })
     }
 }

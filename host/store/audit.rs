@@ -32,7 +32,7 @@ pub struct Entry {
 }
 
 /// The end of the chain.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Head {
     pub seq: i64,
     #[serde(rename = "head")]
@@ -124,25 +124,42 @@ impl Head {
         Self { seq: 0, hash: "0".repeat(64) }
     }
 
+    /// The head that follows from a line, given up to where its hash would go.
+    fn after(&self, unclosed_line: &str) -> Self {
+        Self { seq: self.seq + 1, hash: crypto::digest([&self.hash, unclosed_line, "}"].concat()) }
+    }
+
     fn extended(&self, record: &Record, at: Timestamp) -> Self {
-        let seq = self.seq + 1;
-        Self { seq, hash: crypto::digest([&self.hash, &record.unclosed_line(seq, at), "}"].concat()) }
+        self.after(&record.unclosed_line(self.seq + 1, at))
     }
 
     /// Moves on to `entry`, if it is what truly comes next.
     pub fn follow(&mut self, entry: &Entry) -> Result<()> {
-        let next = self.extended(&entry.record, entry.at);
-        let flaw = if entry.seq != next.seq {
-            format!("record {} is missing", next.seq)
-        } else if entry.hash != next.hash {
-            format!("record {} was edited or moved", next.seq)
-        } else {
-            *self = next;
-            return Ok(());
-        };
-        Err(Error::new(format!("the audit log does not verify: {flaw}"))
-            .help("trust nothing from that record on, and compare the log with a backup"))
+        match entry.seq == self.seq + 1 {
+            true => self.accept(self.extended(&entry.record, entry.at), &entry.hash),
+            false => Err(broken(self.seq + 1, "is missing")),
+        }
     }
+
+    /// The same, for a record as [`Entry::line`] wrote it.
+    pub fn follow_line(&mut self, line: &str) -> Result<()> {
+        let (unclosed, hash) =
+            line.strip_suffix("\"}").and_then(|line| line.rsplit_once(",\"hash\":\"")).unwrap_or_default();
+        self.accept(self.after(unclosed), hash)
+    }
+
+    fn accept(&mut self, next: Self, claimed: &str) -> Result<()> {
+        if next.hash != claimed {
+            return Err(broken(next.seq, "was edited or moved"));
+        }
+        *self = next;
+        Ok(())
+    }
+}
+
+fn broken(seq: i64, how: &str) -> Error {
+    Error::new(format!("the audit log does not verify: record {seq} {how}"))
+        .help("trust nothing from that record on, and compare the log with a backup")
 }
 
 impl Entry {
@@ -227,6 +244,9 @@ impl View<'_> {
 impl Tx<'_> {
     /// Appends a record, and returns its number.
     pub fn record(&self, record: &Record) -> Result<i64> {
+        let Record { kind, actor, tool, plan, .. } = record;
+        let (kind, actor, tool, plan) = (kind.clone(), actor.clone(), tool.clone(), plan.clone());
+        self.news.borrow_mut().push(Record { kind, actor, tool, plan, detail: String::new() });
         self.record_at(record, self.now)
     }
 

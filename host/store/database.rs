@@ -18,6 +18,17 @@ pub trait Connection: Send {
     /// Starts a transaction that excludes every other writer, in every process.
     fn begin(&self) -> Result<()>;
 
+    /// `announce` tells other processes, where the database can.
+    fn commit(&self, announce: bool) -> Result<()>;
+
+    /// Starts a transaction that reads as of one moment, and holds up no writer.
+    fn begin_snapshot(&self) -> Result<()>;
+
+    /// Starts a transaction and makes the tables in it. Returns false if there is a store here already.
+    fn begin_creating(&self, schema: &str) -> Result<bool>;
+
+    fn has_tables(&self) -> Result<bool>;
+
     /// Runs statements that take no parameters.
     fn script(&self, sql: &str) -> Result<()>;
 

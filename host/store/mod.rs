@@ -3,104 +3,107 @@
 
 mod audit;
 mod calls;
+mod copy;
 mod database;
 mod grants;
+mod location;
 mod outbox;
 mod people;
 mod plans;
+mod postgres;
+mod pruning;
 mod sqlite;
 mod writer;
 
-use std::fs::OpenOptions;
+use std::cell::RefCell;
 use std::ops::Deref;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::json;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 
 pub use audit::{AuditFilter, Entry, Head, Page, Record};
 use database::{Cell, Connection, Row, cells};
+pub use location::Location;
+use location::apart;
 pub use plans::{Contention, no_such_plan};
-use sqlite::Sqlite;
-use writer::Writer;
+use writer::{Lane, Writer};
 
-use crate::clock::{Clock, Timestamp};
+use crate::clock::Timestamp;
 use crate::crypto::{self, Key};
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::policy::{HOST, Role};
 
 /// The layout of the tables and of the JSON in them.
 const FORMAT: u32 = 1;
 
-/// The SQLite file's name in the home directory.
-const FILE: &str = "pawl.db";
-
-/// Where the store is, and so how to connect to it.
-#[derive(Clone)]
-struct Location {
-    path: PathBuf,
-    clock: Clock,
-}
-
-impl Location {
-    fn connect(&self) -> Result<Box<dyn Connection>> {
-        Ok(Box::new(Sqlite::open(&self.path, self.clock.clone())?))
-    }
-}
+/// The most connections that a process reads through at once.
+const READERS: usize = 8;
 
 pub struct Store {
     location: Location,
-    readers: Mutex<Vec<Box<dyn Connection>>>,
+    readers: Arc<Readers>,
     writer: Writer,
     key: Key,
 }
 
+struct Readers {
+    location: Location,
+    idle: Mutex<Vec<Box<dyn Connection>>>,
+    turns: Arc<Semaphore>,
+}
+
+impl Readers {
+    fn read<T>(&self, read: impl FnOnce(&View) -> Result<T>) -> Result<T> {
+        let idle = self.idle.lock().pop();
+        let (connection, now) = match idle.map(|idle| idle.now().map(|now| (idle, now))) {
+            Some(Ok(alive)) => alive,
+            // It may have been closed by a server that is now back.
+            _ => self.location.connect().and_then(|new| new.now().map(|now| (new, now)))?,
+        };
+        let value = read(&View { connection: &*connection, now });
+        self.idle.lock().push(connection);
+        value
+    }
+}
+
 impl Store {
     /// Makes a new, read-only store with one admin, and returns that admin's token.
-    pub fn create(home: &Path) -> Result<String> {
-        let path = home.join(FILE);
-        // SQLite gives its side files the mode of this one.
-        let file = OpenOptions::new().append(true).create(true).mode(0o600).open(&path);
-        drop(file.context(format_args!("cannot create {}", path.display()))?);
-        let connection = Location { path, clock: Clock::default() }.connect()?;
-        connection.script("PRAGMA journal_mode = WAL")?;
-        connection.begin()?;
-        let tx = Tx::new(&*connection)?;
-        if tx.one("SELECT 1 FROM sqlite_schema", &[], |_| Ok(()))?.is_some() {
-            return Err(Error::new(format!("{} already has a store", home.display()))
-                .help("use it as it is, or name another directory with --home"));
-        }
-        connection.script(include_str!("schema.sql"))?;
-        tx.set_meta("format", &FORMAT.to_string())?;
-        tx.set_meta("key", &crypto::random::<32>())?;
-        tx.set_meta("read_only", "true")?;
-        tx.record(&Record::new("initialized", HOST, json!({ "format": FORMAT, "read_only": true })))?;
-        let token = tx.add_user("admin", Role::Admin, None, HOST)?;
-        connection.script("COMMIT")?;
-        Ok(token)
+    pub fn create(location: &Location) -> Result<String> {
+        apart(|| {
+            let connection = location.begin_creating()?;
+            let tx = Tx::new(&*connection)?;
+            tx.set_meta("format", &FORMAT.to_string())?;
+            tx.set_meta("key", &crypto::random::<32>())?;
+            tx.set_meta("read_only", "true")?;
+            tx.record(&Record::new("initialized", HOST, json!({ "format": FORMAT, "read_only": true })))?;
+            let token = tx.add_user("admin", Role::Admin, None, HOST)?;
+            connection.commit(false).map(|()| token)
+        })
     }
 
-    pub fn open(home: &Path, clock: Clock) -> Result<Self> {
-        let location = Location { path: home.join(FILE), clock };
-        let unreachable = |error| {
-            Error::new(format!("cannot open {}: {error}", home.display())).help("run Pawl as the user who owns it")
+    pub fn open(location: Location) -> Result<Self> {
+        let look = || {
+            let connection = location.connect_existing()?;
+            let view = View::new(&*connection)?;
+            let format = view.meta("format")?;
+            if format != FORMAT.to_string() {
+                return Err(Error::new(format!(
+                    "{location} has format {format}, and this Pawl reads only format {FORMAT}"
+                ))
+                .help("it is from a newer release: upgrade Pawl; the store was not touched"));
+            }
+            Ok((Key::new(view.meta("key")?.as_bytes()), connection))
         };
-        if !location.path.try_exists().map_err(unreachable)? {
-            return Err(Error::new(format!("{} has no store", home.display())).help("run `pawl init`"));
-        }
-        let naming = |error: Error| Error { message: format!("{}: {error}", location.path.display()), ..error };
-        let connection = location.connect().map_err(naming)?;
-        let view = View::new(&*connection)?;
-        let format = view.meta("format").map_err(naming)?;
-        if format != FORMAT.to_string() {
-            return Err(Error::new(format!("the store has format {format}, and this Pawl reads format {FORMAT}"))
-                .help("upgrade Pawl; the store was not touched"));
-        }
-        let key = Key::new(view.meta("key")?.as_bytes());
-        Ok(Self { writer: Writer::new(location.clone()), location, readers: Mutex::new(vec![connection]), key })
+        let (key, connection) = if let Location::Sqlite(..) = location { look() } else { apart(look) }?;
+        let readers = Readers {
+            location: location.clone(),
+            idle: vec![connection].into(),
+            turns: Semaphore::new(READERS).into(),
+        };
+        Ok(Self { writer: Writer::new(location.clone()), readers: readers.into(), location, key })
     }
 
     /// Signs plan tokens and intents. Every process that shares the store has it.
@@ -109,12 +112,15 @@ impl Store {
     }
 
     pub async fn read<T: Send + 'static>(&self, read: impl FnOnce(&View) -> Result<T> + Send + 'static) -> Result<T> {
-        let idle = self.readers.lock().pop();
-        let connection = idle.map_or_else(|| self.location.connect(), Ok)?;
         // A WAL reader never waits for a writer, so this is quicker than a hop to another thread.
-        let result = read(&View::new(&*connection)?);
-        self.readers.lock().push(connection);
-        result
+        if let Location::Sqlite(..) = self.location {
+            return self.readers.read(read);
+        }
+        let readers = Arc::clone(&self.readers);
+        let turn = tokio::time::timeout(Duration::from_secs(10), Arc::clone(&readers.turns).acquire_owned()).await;
+        let turn = turn.map_err(|_| Error::store("it is too slow to read"))?;
+        let reading = tokio::task::spawn_blocking(move || (readers.read(read), drop(turn)).0);
+        reading.await.map_err(Error::store)?
     }
 
     /// Runs `change` while no one else writes, and returns once it is durable. If it
@@ -124,13 +130,23 @@ impl Store {
         T: Send + 'static,
         F: FnOnce(&Tx) -> Result<T> + Send + 'static,
     {
-        self.writer.submit(change)
+        self.writer.submit(Lane::Ordinary, change)
+    }
+
+    /// The same, ahead of the calls that are queued: for what people do, and for what is running.
+    pub fn write_first<T, F>(&self, change: F) -> impl Future<Output = Result<T>> + use<T, F>
+    where
+        T: Send + 'static,
+        F: FnOnce(&Tx) -> Result<T> + Send + 'static,
+    {
+        self.writer.submit(Lane::Urgent, change)
     }
 
     /// Queues a record that goes with no change, to be committed within a moment.
     /// Fails when the store has refused so many that the queue is full.
     pub fn record_soon(&self, record: Record) -> Result<()> {
-        self.writer.defer(record, self.location.clock.now())
+        self.writer
+            .defer(record, if let Location::Sqlite(_, clock) = &self.location { clock.now() } else { Timestamp::now() })
     }
 
     /// Commits the queued records.
@@ -138,9 +154,25 @@ impl Store {
         self.writer.flush().await
     }
 
-    /// Notified after each commit of this process.
+    /// Notified when this process commits a change, and while [`listen`](Self::listen) runs, when others do.
     pub fn commits(&self) -> &Arc<Notify> {
         self.writer.commits()
+    }
+
+    /// Whether other processes' changes are announced, so that looking for them is only a safeguard.
+    pub fn announces(&self) -> bool {
+        matches!(self.location, Location::Postgres(_))
+    }
+
+    pub async fn listen(&self) {
+        if let Location::Postgres(server) = &self.location {
+            server.listen(self.commits()).await;
+        }
+    }
+
+    /// Whether the last transaction that this process tried was refused.
+    pub fn is_failing(&self) -> bool {
+        self.writer.is_failing()
     }
 }
 
@@ -155,6 +187,8 @@ pub struct Tx<'a> {
     view: View<'a>,
     /// The end of the audit chain, once it has been looked up.
     head: std::cell::Cell<Option<Head>>,
+    /// What has been recorded, without its detail, to be logged and announced once it is committed.
+    news: RefCell<Vec<Record>>,
 }
 
 impl<'a> View<'a> {
@@ -192,7 +226,7 @@ impl<'a> View<'a> {
 
 impl<'a> Tx<'a> {
     fn new(connection: &'a dyn Connection) -> Result<Self> {
-        Ok(Self { view: View::new(connection)?, head: None.into() })
+        Ok(Self { view: View::new(connection)?, head: None.into(), news: RefCell::default() })
     }
 
     fn execute(&self, sql: &str, parameters: &[Cell]) -> Result<usize> {
@@ -202,16 +236,6 @@ impl<'a> Tx<'a> {
     fn set_meta(&self, name: &str, value: &str) -> Result<()> {
         let sql = "INSERT INTO meta VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = ?2";
         self.execute(sql, cells![name, value]).map(drop)
-    }
-
-    /// Forgets the calls and sessions that can no longer matter.
-    pub fn tidy(&self) -> Result<()> {
-        // A notice is kept for as long as its call could still be previewing.
-        self.execute(
-            "DELETE FROM calls WHERE until < ?1 AND (plan IS NOT NULL OR until < ?1 - 3600000)",
-            cells![self.now],
-        )?;
-        self.execute("DELETE FROM sessions WHERE until < ?1", cells![self.now]).map(drop)
     }
 
     pub fn set_bindings(&self, digest: &str) -> Result<()> {

@@ -105,6 +105,20 @@ impl View<'_> {
         count?.unwrap_or(0).try_into().map_err(damaged)
     }
 
+    /// Up to `limit` of the unknown outcomes that have no finding, newest first, and how many there are.
+    pub fn doubts(&self, limit: usize) -> Result<(Vec<Plan>, usize)> {
+        let count =
+            self.one("SELECT count(*) FROM plans WHERE intent IS NULL AND doubt = 1", &[], |row| row.integer(0))?;
+        let plans = self.plans("intent IS NULL AND doubt = 1 ORDER BY until DESC LIMIT ?1", cells![limit])?;
+        Ok((plans, count.unwrap_or(0).try_into().map_err(damaged)?))
+    }
+
+    /// The running plans whose lease has run out.
+    pub fn lapsed_executions(&self) -> Result<Vec<String>> {
+        let sql = "SELECT id FROM plans WHERE intent IS NOT NULL AND state = 'running' AND until <= ?1";
+        self.all(sql, cells![self.now], |row| Ok(row.text(0)?.to_owned()))
+    }
+
     /// The open plans whose time is up.
     pub fn overdue_plans(&self) -> Result<Vec<String>> {
         let decode = |row: Row| Ok(row.text(0)?.to_owned());
@@ -153,7 +167,7 @@ impl Tx<'_> {
         let shown = Shown { arguments, undoes, binding, digest, preview };
         let seq = self.record(&Record::new("planned", &proposal.caller, shown).about(&proposal.tool, Some(id)))?;
         self.execute(
-            "INSERT INTO plans VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
+            "INSERT INTO plans VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, 0, ?9, ?10)",
             cells![
                 id,
                 &proposal.intent,
@@ -192,14 +206,13 @@ impl Tx<'_> {
     pub fn save(&self, plan: &Plan, kind: &'static str, actor: &str, detail: Value) -> Result<()> {
         let Plan { id, proposal, stage, progress, cleared } = plan;
         let seq = self.record(&Record::new(kind, actor, detail).about(&proposal.tool, Some(id)))?;
+        let intent = stage.state.is_open().then_some(proposal.intent.as_str());
+        let doubt = usize::from(stage.state == State::Unknown && progress.finding.is_none());
         self.execute(
-            "UPDATE plans SET state = ?2, since = ?3, until = ?4, cleared = ?5, seq = ?6, progress = ?7 WHERE id = ?1",
-            cells![id, stage.state.name(), stage.since, stage.until, *cleared, seq, &json::to_text(progress)],
-        )?;
-        if !stage.state.is_open() {
-            self.execute("UPDATE plans SET intent = NULL WHERE id = ?1", cells![id])?;
-        }
-        Ok(())
+            "UPDATE plans SET state = ?2, since = ?3, until = ?4, cleared = ?5, seq = ?6, progress = ?7, intent = ?8, doubt = ?9 WHERE id = ?1",
+            cells![id, stage.state.name(), stage.since, stage.until, *cleared, seq, &json::to_text(progress), intent, doubt],
+        )
+        .map(drop)
     }
 
     /// Extends a running plan's lease, and notes how many effects may by now have been

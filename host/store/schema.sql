@@ -1,4 +1,4 @@
--- `format`, `key` (signs tokens and intents) and `read_only`.
+-- `format`, `key` (signs tokens and intents), `read_only`, `bindings`, and `base` (where a pruned log starts).
 CREATE TABLE meta (
     name TEXT PRIMARY KEY,
     value TEXT NOT NULL
@@ -25,11 +25,14 @@ CREATE TABLE plans (
     cleared BIGINT NOT NULL,
     -- The audit record of its latest change.
     seq BIGINT NOT NULL,
+    -- 1 while its outcome is unknown and nobody has recorded a finding.
+    doubt BIGINT NOT NULL,
     progress TEXT NOT NULL,
     proposal TEXT NOT NULL
 );
 CREATE UNIQUE INDEX open_plans ON plans (intent) WHERE intent IS NOT NULL;
 CREATE INDEX open_plans_by_caller ON plans (caller, state, until) WHERE intent IS NOT NULL;
+CREATE INDEX ended_plans ON plans (doubt, until) WHERE intent IS NULL;
 CREATE INDEX inbox ON plans (since, until) WHERE state = 'awaiting_approval';
 
 -- The last plan to run against each resource.

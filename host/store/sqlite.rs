@@ -40,6 +40,26 @@ impl Connection for Sqlite {
         self.execute("BEGIN IMMEDIATE", &[]).map(drop)
     }
 
+    fn commit(&self, _: bool) -> Result<()> {
+        self.execute("COMMIT", &[]).map(drop)
+    }
+
+    fn begin_snapshot(&self) -> Result<()> {
+        self.script("BEGIN")
+    }
+
+    fn begin_creating(&self, schema: &str) -> Result<bool> {
+        if self.has_tables()? {
+            return Ok(false);
+        }
+        self.script("PRAGMA journal_mode = WAL")?;
+        self.begin().and_then(|()| self.script(schema)).map(|()| true)
+    }
+
+    fn has_tables(&self) -> Result<bool> {
+        Ok(self.connection.prepare("SELECT 1 FROM sqlite_schema")?.exists([])?)
+    }
+
     fn script(&self, sql: &str) -> Result<()> {
         Ok(self.connection.execute_batch(sql)?)
     }

@@ -5,6 +5,7 @@ mod identity;
 mod listener;
 mod oidc;
 mod origin;
+mod probes;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -56,7 +57,7 @@ impl Site {
 
     async fn serve(self: Arc<Self>, listener: Listener, router: Router) {
         let guard = axum::middleware::from_fn_with_state(Arc::clone(&self), origin::check);
-        listener.serve(router.layer(guard), &self.stop).await;
+        listener.serve(router.layer(guard).merge(probes::router(Arc::clone(&self))), &self.stop).await;
     }
 }
 

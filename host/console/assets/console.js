@@ -67,4 +67,5 @@ document.addEventListener("submit", (event) => {
 tick();
 followSelection();
 setInterval(tick, 500);
-if (document.querySelector("main [data-live]")) setTimeout(refresh, REFRESH_MS);
+// A page that answers a form cannot be fetched again.
+if (document.querySelector("main [data-live]:not(#doubts)")) setTimeout(refresh, REFRESH_MS);

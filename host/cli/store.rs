@@ -1,0 +1,71 @@
+//! `pawl store`.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+use toml::Spanned;
+
+use super::shell::Shell;
+use crate::clock::Clock;
+use crate::config::{SecretSource, StoreConfig};
+use crate::error::{Context, Error, Result};
+use crate::store::{Location, Store};
+
+#[derive(clap::Subcommand)]
+pub enum StoreCommand {
+    /// Write a copy of the store to a new SQLite file. Servers go on serving
+    Backup { file: PathBuf },
+    /// Move the home's SQLite store into an empty PostgreSQL database, and seal the file
+    Copy {
+        /// The database, unless `store` in pawl.toml already names it
+        #[arg(value_name = "URL")]
+        to: Option<String>,
+        /// The file that holds its password, unless `store_password` already says
+        #[arg(long, value_name = "FILE")]
+        password_file: Option<PathBuf>,
+    },
+}
+
+impl StoreCommand {
+    pub fn run(self, shell: &Shell) -> Result<()> {
+        let home = shell.home()?;
+        let (mut config, at) = (StoreConfig::load(&home)?, |config: &_| Location::of(&home, config, Clock::default()));
+        let (head, next) = match self {
+            Self::Backup { file } => {
+                if file.exists() {
+                    return Err(Error::new(format!("{} exists", file.display())).help("name a new file"));
+                }
+                // Under another name until it is whole, so that a failure leaves nothing that looks like a backup.
+                let file = std::path::absolute(file).context("the file has no name")?;
+                let drafts = tempfile::tempdir_in(file.parent().unwrap_or(&file))
+                    .context(format_args!("cannot write {}", file.display()))?;
+                let draft = drafts.path().join("draft");
+                let head = Store::open(at(&config)?)?.back_up(&Location::Sqlite(draft.clone(), Clock::default()))?;
+                std::fs::rename(draft, &file).context(format_args!("cannot write {}", file.display()))?;
+                (head, "Keep the file as private as the home.")
+            }
+            Self::Copy { to, password_file } => {
+                let absolute =
+                    |path: Option<PathBuf>| path.map(std::path::absolute).transpose().context("a path is empty");
+                config.store = to.map(|url| Spanned::new(0..0, url)).or(config.store);
+                config.store_password = absolute(password_file)?.map(SecretSource::File).or(config.store_password);
+                config.store_ca_file = absolute(shell.remote.ca_file.clone())?.or(config.store_ca_file);
+                if config.store.is_none() {
+                    return Err(
+                        Error::new("there is no database to copy to").help("give its URL, or set `store` in pawl.toml")
+                    );
+                }
+                let head = Store::open(at(&StoreConfig::default())?)?.move_to(&at(&config)?)?;
+                (
+                    head,
+                    "The SQLite file now takes no changes. See that `store` in pawl.toml names the database, and restart the servers.",
+                )
+            }
+        };
+        shell.report(
+            json!(head),
+            format!("Copied, through audit record {}, whose hash is {}.\n{next}", head.seq, head.hash),
+        );
+        Ok(())
+    }
+}

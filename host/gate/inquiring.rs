@@ -1,0 +1,97 @@
+//! Looking into an outcome that is unknown. The plan never runs again, and stays `unknown`.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::write::Write;
+use super::{Admin, Dossier, Gate};
+use crate::catalog::{Action, Arguments};
+use crate::error::{Error, Result};
+use crate::plan::{Finding, Plan, State};
+use crate::policy::{Principal, Role};
+use crate::sandbox::Finding as Previewed;
+use crate::store::{Record, no_such_plan};
+
+const MAX_FINDING: usize = 2000;
+
+/// What a plan's preflight says now.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Recheck {
+    /// `same`, `changed`, `noop` or `refused`.
+    pub preflight: String,
+    /// What that suggests.
+    pub meaning: String,
+    /// The plugin's words, or what has moved.
+    pub detail: Option<String>,
+}
+
+fn unknown(plan: Option<Plan>, id: &str) -> Result<Plan> {
+    let plan = plan.ok_or_else(|| no_such_plan(id))?;
+    if plan.state() != State::Unknown {
+        return Err(
+            Error::new(format!("plan `{id}` is {}, not unknown", plan.state())).help("`pawl unknown list` names those")
+        );
+    }
+    Ok(plan)
+}
+
+impl Gate {
+    /// Runs an unknown plan's preflight and dry run again. It sends no effect.
+    pub(crate) async fn recheck(&self, by: &Principal, id: &str) -> Result<Recheck> {
+        by.must_be(Role::Admin)?;
+        let (setup, plan) = (self.setup(), unknown(self.admin.plan(id).await?, id)?);
+        let same = |action: &Action| matches!(action, Action::Write(export, _) if export.instance.binding == plan.proposal.binding);
+        let tool = setup.catalog.tools.get(&plan.proposal.tool).filter(|tool| same(&tool.action)).ok_or_else(|| {
+            Error::new("its plugin or target has changed since it ran")
+                .help("look at the target yourself, and record the finding")
+        })?;
+        // Secret arguments were never stored, and a preview needs only their names.
+        let arguments = Arguments::restored(tool, plan.proposal.arguments.clone());
+        let write =
+            Write::new(self.store.key(), &setup, by, tool, arguments, None).map_err(|stop| Error::new(stop.message))?;
+        let (_, found) = write
+            .preview()
+            .await
+            .map_err(|fault| Error::new(fault.to_string()).help("try again when the target is back"))?;
+        let (preflight, meaning, detail) = match found {
+            Previewed::NoOp { message, .. } => {
+                ("noop", "there is nothing left to do, so it probably took effect", Some(message))
+            }
+            Previewed::Refusal(why) => ("refused", "a guard now refuses it, so the target has changed", Some(why)),
+            Previewed::Plan(preview) => match plan.proposal.preview.drift(&preview) {
+                None => ("same", "the target is as it was previewed, so it has probably not taken effect", None),
+                drift => ("changed", "the target has changed, so some or all of it may have taken effect", drift),
+            },
+        };
+        let recheck = Recheck { preflight: preflight.into(), meaning: meaning.into(), detail };
+        let record = Record::new("rechecked", &by.name, &recheck).about(&plan.proposal.tool, Some(id));
+        self.admin.act(by, Role::Admin, move |tx, _| tx.record(&record)).await.map(|_| recheck)
+    }
+}
+
+impl Admin {
+    /// Up to `limit` of the unknown outcomes that have no finding, newest first, and how many there are.
+    pub(crate) async fn doubts(&self, limit: usize) -> Result<(Vec<Dossier>, usize)> {
+        // With no server running, nothing has yet recorded that a lease has lapsed.
+        for id in self.store.read(|view| view.lapsed_executions()).await? {
+            self.plan(&id).await?;
+        }
+        let (plans, total) = self.store.read(move |view| view.doubts(limit)).await?;
+        Ok((plans.iter().map(Dossier::of).collect(), total))
+    }
+
+    pub(crate) async fn record_finding(&self, by: &Principal, id: &str, text: &str) -> Result<Dossier> {
+        let (id, text) = (id.to_owned(), text.trim().to_owned());
+        if !(1..=MAX_FINDING).contains(&text.len()) {
+            return Err(Error::new(format!("a finding takes 1 to {MAX_FINDING} bytes"))
+                .help("say what you found at the target"));
+        }
+        let recorded = self.act(by, Role::Admin, move |tx, by| {
+            let mut plan = unknown(Some(tx.plan(&id)?), &id)?;
+            let detail = json!({ "reason": text });
+            plan.progress.finding = Some(Finding { by: by.name.clone(), at: tx.now, text });
+            tx.save(&plan, "finding", &by.name, detail).map(|()| Dossier::of(&plan))
+        });
+        recorded.await
+    }
+}
