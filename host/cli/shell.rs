@@ -96,7 +96,11 @@ impl Shell {
     pub async fn ask(&self, question: &str) -> Result<String> {
         eprint!("{question} ");
         let answer = prompt(|| {
-            BufReader::new(File::open("/dev/tty")?).lines().next().unwrap_or(Err(io::ErrorKind::Interrupted.into()))
+            let line = match io::stdin().is_terminal() {
+                true => io::stdin().lines().next(),
+                false => BufReader::new(File::open("/dev/tty")?).lines().next(),
+            };
+            line.unwrap_or(Err(io::ErrorKind::Interrupted.into()))
         });
         Ok(answer.await?.trim().into())
     }

@@ -71,8 +71,8 @@ fn any_edit_reordering_or_cut_fails_verification() {
         let copy = Home::empty();
         copy.write_config("");
         let path = copy.join("pawl.db");
-        original.database().execute("VACUUM INTO ?", [path.to_str().unwrap()]).unwrap();
-        copy.database().execute_batch(sql).unwrap();
+        original.pawl(&["store", "backup", path.to_str().unwrap()]).ok();
+        copy.sql(sql);
         copy.pawl(&["audit", "verify", "--head", &saved])
     };
     verify_after("").ok();

@@ -26,7 +26,7 @@ fn a_new_home_is_healthy_and_is_left_as_it_was() {
 fn a_broken_plugin_and_a_lack_of_approvers_are_both_named() {
     let home = Home::new();
     home.add_plugin("odd", &fixture("broken_schema"), "");
-    home.database().execute("DELETE FROM users", []).unwrap();
+    home.sql("DELETE FROM users");
     let [approvers, plugin] = failures(&home).try_into().unwrap();
     assert_mentions(&approvers, &["pawl user add"]);
     assert_mentions(&plugin, &["odd", "schema"]);

@@ -89,7 +89,7 @@ fn a_caller_is_told_at_once_when_nobody_could_approve() {
     let home = Home::new();
     home.put_secret("KEY");
     home.add_user("bot", "agent");
-    home.database().execute("DELETE FROM users WHERE name = 'admin'", []).unwrap();
+    home.sql("DELETE FROM users WHERE name = 'admin'");
     home.call(REMOVE, named("KEY")).is("refused").says("approv");
     assert!(home.records("planned").is_empty());
 }

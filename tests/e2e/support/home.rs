@@ -8,6 +8,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
+use super::postgres::{SHARED_SERVER, new_schema};
 use super::{Client, Plan, Revision, Run};
 
 /// An initialized home, removed on drop. As a [`Door`](super::Door) it is `pawl call`.
@@ -15,28 +16,45 @@ pub struct Home {
     dir: TempDir,
     /// The token of the user `admin`.
     pub admin: String,
+    /// Its store, if that is on PostgreSQL.
+    pub(super) postgres: Option<String>,
 }
 
 impl Home {
     /// A home that accepts writes.
     pub fn new() -> Self {
-        let home = Self::initialized();
-        home.set_read_only(false);
-        home.share_cache();
-        home
+        Self::initialized().writable()
+    }
+
+    /// The same, with its store in this PostgreSQL schema.
+    pub fn on(postgres: &str) -> Self {
+        Self::initialized_on(Some(postgres.into())).writable()
     }
 
     /// A home as `pawl init` leaves it, and so read-only.
     pub fn initialized() -> Self {
-        let mut home = Self::empty();
+        Self::initialized_on(std::env::var(SHARED_SERVER).ok().map(|server| new_schema(&server)))
+    }
+
+    fn initialized_on(postgres: Option<String>) -> Self {
+        let mut home = Self { postgres, ..Self::empty() };
+        if home.postgres.is_some() {
+            home.write_config(include_str!("../../../host/config/template.toml"));
+        }
         let report = home.pawl(&["init", "--json"]).ok().json();
         home.admin = report["admin_token"].as_str().unwrap().to_owned();
         home
     }
 
+    fn writable(self) -> Self {
+        self.set_read_only(false);
+        self.share_cache();
+        self
+    }
+
     /// A directory in which `pawl init` has not run.
     pub fn empty() -> Self {
-        Self { dir: TempDir::with_prefix("pawl-test-").unwrap(), admin: String::new() }
+        Self { dir: TempDir::with_prefix("pawl-test-").unwrap(), admin: String::new(), postgres: None }
     }
 
     /// Shares one compile cache among the tests that are not about it.
@@ -59,7 +77,8 @@ impl Home {
     }
 
     pub fn write_config(&self, text: &str) {
-        fs::write(self.join("pawl.toml"), text).unwrap();
+        let store = self.postgres.iter().filter(|url| !text.contains(*url)).map(|url| format!("store = {url:?}\n"));
+        fs::write(self.join("pawl.toml"), store.collect::<String>() + text).unwrap();
     }
 
     /// Adds top-level keys, which TOML wants before any table.

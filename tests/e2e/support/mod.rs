@@ -14,6 +14,7 @@ mod client;
 mod door;
 mod home;
 pub mod mock;
+pub mod postgres;
 mod run;
 mod secrets;
 mod statuses;

@@ -3,6 +3,7 @@
 use rusqlite::Connection;
 use serde_json::Value;
 
+use super::postgres::psql;
 use super::{Home, PATIENCE, Plan, eventually};
 
 impl Home {
@@ -35,12 +36,25 @@ impl Home {
 
     /// Changes the store behind Pawl's back.
     pub fn sql(&self, statements: &str) {
-        self.database().execute_batch(statements).unwrap();
+        match &self.postgres {
+            Some(url) => drop(psql(url, statements)),
+            None => self.database().execute_batch(statements).unwrap(),
+        }
+    }
+
+    /// Does something while no process is in a transaction of SQLite's. PostgreSQL ends a stalled one itself.
+    pub fn locked(&self, work: impl FnOnce()) {
+        let database = self.postgres.is_none().then(|| self.database());
+        database.iter().for_each(|database| database.execute_batch("BEGIN IMMEDIATE").unwrap());
+        work();
     }
 
     /// The one number that a query gives.
     pub fn count(&self, query: &str) -> i64 {
-        self.database().query_row(query, [], |row| row.get(0)).unwrap()
+        match &self.postgres {
+            Some(url) => psql(url, query).trim().parse().unwrap(),
+            None => self.database().query_row(query, [], |row| row.get(0)).unwrap(),
+        }
     }
 
     /// How many recent calls have carried a plan's token, which is the only trace that waiting leaves.
@@ -55,20 +69,22 @@ impl Home {
 
     /// Fails every commit. A trigger does it, since file modes do not stop root.
     pub fn break_store(&self) {
-        self.break_store_when("1");
+        self.break_store_when("true");
     }
 
     /// Fails the commits whose audit record meets an SQL condition, such as `NEW.kind = 'running'`.
     pub fn break_store_when(&self, condition: &str) {
-        let trigger = format!(
-            "CREATE TRIGGER broken BEFORE INSERT ON audit WHEN {condition}
-             BEGIN SELECT RAISE(ABORT, 'the disk is full'); END"
-        );
-        self.database().execute_batch(&trigger).unwrap();
+        self.sql(&match self.postgres {
+            None => format!("CREATE TRIGGER broken BEFORE INSERT ON audit WHEN {condition} BEGIN SELECT RAISE(ABORT, 'the disk is full'); END"),
+            Some(_) => format!(
+                "CREATE FUNCTION broken() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
+                 CREATE TRIGGER broken BEFORE INSERT ON audit FOR EACH ROW WHEN ({condition}) EXECUTE FUNCTION broken()"
+            ),
+        });
     }
 
     pub fn mend_store(&self) {
-        self.database().execute_batch("DROP TRIGGER broken").unwrap();
+        self.sql(if self.postgres.is_some() { "DROP FUNCTION broken CASCADE" } else { "DROP TRIGGER broken" });
     }
 
     /// Leaves an approved plan `running`, by killing its executor before it records the outcome.

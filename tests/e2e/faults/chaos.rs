@@ -1,0 +1,158 @@
+//! The servers, and what is done to them.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{Read, Write};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::process::Command;
+use std::sync::Arc;
+use std::thread::{self, sleep};
+use std::time::Duration;
+
+use parking_lot::RwLock;
+use rustix::process::Signal;
+
+use super::LEASE;
+use crate::support::postgres::Cluster;
+use crate::support::{Home, Run, Server};
+
+pub const SERVERS: usize = 3;
+
+/// The way to PostgreSQL. While it is cut, nothing passes and nothing is refused.
+pub struct Link {
+    pub port: u16,
+    cut: Arc<RwLock<()>>,
+}
+
+impl Link {
+    pub fn to(postgres: u16) -> Self {
+        let (listener, cut) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(RwLock::new(())));
+        let link = Self { port: listener.local_addr().unwrap().port(), cut: Arc::clone(&cut) };
+        thread::spawn(move || {
+            for near in listener.incoming().flatten() {
+                let Ok(far) = TcpStream::connect(("127.0.0.1", postgres)) else { continue };
+                for (mut from, mut to) in [(near.try_clone().unwrap(), far.try_clone().unwrap()), (far, near)] {
+                    let (cut, mut buffer) = (Arc::clone(&cut), [0; 16 << 10]);
+                    _ = to.set_nodelay(true);
+                    thread::spawn(move || {
+                        while let Ok(length @ 1..) = from.read(&mut buffer) {
+                            drop(cut.read());
+                            _ = to.write_all(&buffer[..length]);
+                        }
+                        to.shutdown(Shutdown::Both)
+                    });
+                }
+            }
+        });
+        link
+    }
+}
+
+pub struct Fleet<'a> {
+    pub home: &'a Home,
+    postgres: Option<(&'a Cluster, &'a Link)>,
+    servers: [RwLock<Option<Server>>; SERVERS],
+    faketime: String,
+}
+
+impl<'a> Fleet<'a> {
+    pub fn start(home: &'a Home, postgres: Option<(&'a Cluster, &'a Link)>) -> Self {
+        let faketime = Run::of(Command::new("faketime").args(["-m", "now", "printenv", "LD_PRELOAD"])).ok().stdout;
+        let fleet = Self { home, postgres, servers: Default::default(), faketime };
+        for server in 0..SERVERS {
+            fleet.set_clock(server, 0);
+            fleet.replace(server);
+        }
+        fleet
+    }
+
+    pub fn address(&self, server: usize) -> Option<SocketAddr> {
+        self.servers[server].read().as_ref().map(|server| server.address)
+    }
+
+    /// Kills a server with SIGKILL, and starts another.
+    fn replace(&self, server: usize) {
+        drop(self.servers[server].write().take());
+        // With SIGXFSZ ignored, a limit on file size fails writes as a full disk does.
+        let mut command = Command::new("sh");
+        command.args([
+            "-c",
+            "trap '' XFSZ; LD_PRELOAD=$1 exec \"$0\" serve --http 127.0.0.1:0",
+            env!("CARGO_BIN_EXE_pawl"),
+            self.faketime.trim(),
+        ]);
+        command
+            .env("PAWL_HOME", self.home.path())
+            .env("FAKETIME_TIMESTAMP_FILE", self.home.join(format!("clock-{server}")));
+        command.env("FAKETIME_NO_CACHE", "1").env("DONT_FAKE_MONOTONIC", "1").env("NO_FAKE_STAT", "1");
+        let started = Server::start(command);
+        *self.servers[server].write() = Some(started);
+    }
+
+    fn set_clock(&self, server: usize, offset: i32) {
+        let (draft, file) = (self.home.join("clock"), self.home.join(format!("clock-{server}")));
+        fs::write(&draft, format!("{offset:+}")).and_then(|()| fs::rename(draft, file)).unwrap();
+    }
+
+    fn signal(&self, server: usize, signal: Signal) {
+        self.servers[server].read().as_ref().unwrap().signal(signal);
+    }
+
+    fn fill_disk(&self, full: bool) {
+        match (self.postgres, full) {
+            (Some(_), true) => self.home.break_store(),
+            (Some(_), false) => self.home.mend_store(),
+            (None, _) => self.servers.iter().for_each(|server| {
+                let pid = server.read().as_ref().unwrap().pid().to_string();
+                Run::of(Command::new("prlimit").args([
+                    "--pid",
+                    &pid,
+                    if full { "--fsize=0:" } else { "--fsize=unlimited:" },
+                ]))
+                .ok();
+            }),
+        }
+    }
+
+    /// Returns how often each fault was caused. After every few kills comes each of the others in turn.
+    pub fn torment(&self, seed: u64, kills: u64) -> BTreeMap<&'static str, u64> {
+        let (mut rng, mut caused) = (fastrand::Rng::with_seed(seed), BTreeMap::new());
+        let mut others = ["pause", "full disk", "clock jump", "restart", "cut"]
+            .into_iter()
+            .take(if self.postgres.is_some() { 5 } else { 3 })
+            .cycle();
+        for kill in 1..=kills {
+            sleep(Duration::from_millis(rng.u64(..200)));
+            self.replace(rng.usize(..SERVERS));
+            *caused.entry("kill -9").or_default() += 1;
+            let Some(fault) = (kill % (kills / 25).max(4) == 0).then(|| others.next()).flatten() else { continue };
+            let (server, past_the_lease) = (rng.usize(..SERVERS), LEASE + Duration::from_millis(rng.u64(..800)));
+            sleep(Duration::from_millis(rng.u64(100..300)));
+            match (fault, self.postgres) {
+                ("pause", _) => {
+                    self.signal(server, Signal::STOP);
+                    sleep(past_the_lease);
+                    self.signal(server, Signal::CONT);
+                }
+                ("full disk", _) => {
+                    self.fill_disk(true);
+                    sleep(past_the_lease);
+                    self.fill_disk(false);
+                }
+                ("restart", Some((cluster, _))) => cluster.crash(),
+                ("cut", Some((_, link))) => {
+                    let _cut = link.cut.write();
+                    // The first outlasts every timeout.
+                    sleep(if caused.contains_key(fault) { past_the_lease } else { Duration::from_secs(9) });
+                }
+                _ => {
+                    self.set_clock(server, rng.choice([-3600, -5, 5, 3600]).unwrap());
+                    sleep(past_the_lease);
+                    self.set_clock(server, 0);
+                }
+            }
+            *caused.entry(fault).or_default() += 1;
+        }
+        caused
+    }
+}
