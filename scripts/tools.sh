@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Installs pinned programs under target/tools and puts them on PATH.
-# Sourced, at the root of the checkout, by scripts/test-full and .ci/run.
+# Sourced, at the root of the checkout, by the other scripts and .ci/run.
 
 tools=$PWD/target/tools
 
@@ -32,6 +32,17 @@ debian_package() {
     [ "$(id -u)" -eq 0 ] || as_root=(sudo)
     "${as_root[@]}" apt-get update -qq
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$2"
+}
+
+# Debian keeps the server's programs off the path. The tests start servers of their own.
+postgres_on_path() {
+    compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || debian_package initdb postgresql
+    debian_package faketime faketime
+    PATH=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1):$PATH
+}
+
+rust_target() {
+    [ -d "$(rustc --print target-libdir --target "$1")" ] || rustup target add "$1"
 }
 
 # python_packages NAME PACKAGES...: a virtual environment of packages pinned as NAME==VERSION.

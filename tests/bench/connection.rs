@@ -7,12 +7,15 @@ use memchr::memmem;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::report::memory_mib;
+use crate::support::Home;
+
 /// A server under measurement.
 pub struct Server {
-    pub name: &'static str,
     pub command: Vec<String>,
-    /// Its tool that returns the `name` argument.
-    pub echo: String,
+    /// Its tool whose result holds the argument.
+    pub tool: String,
+    pub argument: &'static str,
 }
 
 const INITIALIZE: &str = r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"0"}}}"#;
@@ -20,6 +23,11 @@ const INITIALIZED: &str = r#"{"jsonrpc":"2.0","method":"notifications/initialize
 const LIST_TOOLS: &str = r#"{"jsonrpc":"2.0","id":1,"method":"tools/list"}"#;
 
 impl Server {
+    pub fn pawl(home: &Home, tool: &str, argument: &'static str) -> Self {
+        let command = [env!("CARGO_BIN_EXE_pawl"), "serve", "--home", home.path().to_str().unwrap()];
+        Self { command: command.map(String::from).into(), tool: tool.into(), argument }
+    }
+
     /// Starts the server, and returns once it has listed its tools.
     pub fn start(&self) -> Connection<'_> {
         let mut process = Command::new(&self.command[0])
@@ -41,7 +49,7 @@ impl Server {
             in_flight: Vec::new(),
         };
         connection.greet(&[INITIALIZE], "protocolVersion");
-        connection.greet(&[INITIALIZED, LIST_TOOLS], &format!("{:?}", self.echo));
+        connection.greet(&[INITIALIZED, LIST_TOOLS], &format!("{:?}", self.tool));
         connection
     }
 }
@@ -78,15 +86,15 @@ impl Connection<'_> {
         writeln!(self.outgoing, "{}", lines.join("\n")).unwrap();
         self.receive();
         let reply = String::from_utf8_lossy(&self.line);
-        assert!(reply.contains(expected), "no {expected} from {}: {reply}", self.server.name);
+        assert!(reply.contains(expected), "no {expected} from {}: {reply}", self.server.command[0]);
     }
 
     /// Queues a call of the echo tool. Its argument holds its id, so no reply can be a copy.
     pub fn queue_echo(&mut self, text: &str) {
-        let (id, tool) = (self.next_id, &self.server.echo);
+        let (id, Server { tool, argument, .. }) = (self.next_id, self.server);
         writeln!(
             self.outgoing,
-            r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":"{tool}","arguments":{{"name":"n{id}-{text}"}}}}}}"#
+            r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":"{tool}","arguments":{{"{argument}":"n{id}-{text}"}}}}}}"#
         )
         .unwrap();
         self.in_flight.push(id);
@@ -118,13 +126,13 @@ impl Connection<'_> {
             self.in_flight.iter().position(|sent| echoed && *sent == id)
         });
         let Some(position) = right else {
-            panic!("wrong reply from {}: {:.500}", self.server.name, String::from_utf8_lossy(&self.line));
+            panic!("wrong reply from {}: {:.500}", self.server.command[0], String::from_utf8_lossy(&self.line));
         };
         self.in_flight.swap_remove(position);
     }
 
     pub fn resident_mib(&self) -> f64 {
-        memory_mib(self.process.id(), "VmRSS")
+        memory_mib(self.process.id(), "VmRSS").unwrap()
     }
 
     /// Hangs up and waits, so that the server's last work overlaps no other measurement.
@@ -132,11 +140,4 @@ impl Connection<'_> {
         drop(self.stdin);
         self.process.wait().unwrap();
     }
-}
-
-/// A field of a process's status on Linux, such as `VmRSS`.
-pub fn memory_mib(pid: u32, field: &str) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
-    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
 }

@@ -1,79 +1,118 @@
-//! The benchmark: `cargo bench`, or `cargo bench --bench bench -- --help`.
+//! The benchmark. `scripts/bench` installs the peers and runs it; see `cargo bench --bench bench -- --help`.
 //!
 //! It drives the binary from outside and checks every reply. Each round measures every server in
-//! turn, so that a machine whose speed drifts treats them alike. The home is under `TMPDIR`, which
+//! turn, so that a machine whose speed drifts treats them alike. Homes are under `TMPDIR`, which
 //! should be a real disk for commits to cost what they do in use.
 
 #![expect(clippy::unwrap_used, reason = "a benchmark that meets a wrong reply should stop")]
 
 mod backends;
 mod connection;
+mod gated;
+mod hangar;
 mod report;
-#[expect(dead_code, reason = "the tests use more of the simulators than this does")]
+mod scale;
+#[expect(dead_code, unused_imports, reason = "the tests use more of the simulators than this does")]
 #[path = "../e2e/simulators/mod.rs"]
 mod simulators;
+mod stdio;
 #[expect(dead_code, unused_imports, reason = "the tests use more of their harness than this does")]
 #[path = "../e2e/support/mod.rs"]
 mod support;
-mod work;
+mod waiting;
+mod wide;
 
-use clap::Parser;
+use std::path::PathBuf;
 
-use connection::Server;
+use clap::{Parser, ValueEnum};
+
 use report::Report;
-use support::{Home, fixture};
-use work::Size;
 
-/// Measures Pawl on stdio, alone or beside a peer.
+/// Measures Pawl, alone or beside its peers.
 #[derive(Parser)]
-struct Options {
+pub struct Options {
+    /// What to measure.
+    #[arg(default_values = ["stdio", "gated", "backend"], default_values_if("smoke", "true", Section::SMOKE))]
+    sections: Vec<Section>,
     /// Do a token amount of each kind of work, to check the benchmark itself.
     #[arg(long)]
     smoke: bool,
     /// How many times to measure everything.
-    #[arg(long, default_value_t = 9, default_value_if("smoke", "true", "2"))]
+    #[arg(long, default_value_t = 5, default_value_if("smoke", "true", "1"))]
     rounds: usize,
-    /// The peer's tool that returns its `name` argument.
-    #[arg(long, value_name = "TOOL", default_value = "echo")]
+    /// The command line of another MCP server on stdio, to run beside `stdio`.
+    #[arg(long, value_name = "COMMAND")]
+    peer: Option<String>,
+    /// That peer's tool that returns its `name` argument.
+    #[arg(long, value_name = "TOOL", default_value = "bench-echo")]
     peer_tool: String,
-    /// The command line of another MCP server on stdio. Give it last.
-    #[arg(long, value_name = "COMMAND", num_args = 1.., allow_hyphen_values = true)]
-    peer: Vec<String>,
+    /// The `mcp-hangar` program, to run beside `gated`.
+    #[arg(long, value_name = "PROGRAM")]
+    hangar: Option<PathBuf>,
+    /// A component made from a `pawl plugin new` template, for `plugins`. Repeat it for each language.
+    #[arg(long = "template", value_name = "FILE")]
+    templates: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Section {
+    /// Reads, start and memory on stdio.
+    Stdio,
+    /// Whole cycles over HTTP.
+    Gated,
+    /// Many reads of a slow backend at once.
+    Backend,
+    /// Calls that wait for a decision.
+    Waiting,
+    /// The bundled plugins for real systems, on few and many items.
+    Items,
+    /// Each interface, on few and many secrets, rules and grants.
+    Wide,
+    /// Starting with few and many plugins, and a call in each language.
+    Plugins,
+    /// Pages, cycles and verification on a small and a large store.
+    Scale,
+    /// One and two replicas on PostgreSQL, whose programs must be on the path.
+    Replicas,
+    /// Memory over ten minutes of mixed load.
+    Soak,
+}
+
+impl Section {
+    const SMOKE: [&str; 9] = ["stdio", "gated", "backend", "waiting", "items", "wide", "plugins", "scale", "soak"];
+}
+
+impl Options {
+    /// How much of something to do: `full`, or `smoke` in a smoke run.
+    fn size(&self, full: usize, smoke: usize) -> usize {
+        if self.smoke { smoke } else { full }
+    }
 }
 
 fn main() {
-    // `cargo bench` appends this flag, which is not the peer's.
+    // `cargo bench` appends this flag.
     let options = Options::parse_from(std::env::args().filter(|argument| argument != "--bench"));
-    let size = if options.smoke { Size::SMOKE } else { Size::FULL };
-
-    // Reads are measured with the echo plugin alone, which is all that a peer has.
-    let home = Home::new();
-    home.write_config("");
-    home.add_plugin("bench", &fixture("echo"), "");
-    let serve = [env!("CARGO_BIN_EXE_pawl"), "serve", "--home", home.path().to_str().unwrap()];
-    let mut servers = vec![Server { name: "pawl", command: serve.map(String::from).into(), echo: "bench_echo".into() }];
-    if !options.peer.is_empty() {
-        servers.push(Server { name: "peer", command: options.peer, echo: options.peer_tool });
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
+    _ = rustix::process::setrlimit(
+        rustix::process::Resource::Nofile,
+        rustix::process::Rlimit { current: limit.maximum, ..limit },
+    );
+    for section in &options.sections {
+        let measure: fn(&Options) -> Report = match section {
+            Section::Stdio => stdio::reads,
+            Section::Gated => gated::beside_hangar,
+            Section::Backend => stdio::slow_backend,
+            Section::Waiting => waiting::measure,
+            Section::Items => backends::measure,
+            Section::Wide => wide::inputs,
+            Section::Plugins => wide::plugins,
+            Section::Scale => scale::stores,
+            Section::Replicas => scale::replicas,
+            Section::Soak => scale::soak,
+        };
+        println!("\n{section:?}\n\n{}", measure(&options));
     }
-    let gated = Home::new();
-
-    // The first start fills the compile cache.
-    for server in &servers {
-        server.start().stop();
-    }
-    let mut report = Report::new(servers.iter().map(|server| server.name).collect());
-    for round in 1..=options.rounds {
-        eprintln!("round {round} of {}", options.rounds);
-        for server in &servers {
-            report.add(server.name, work::reads(server, size));
-        }
-        report.add("pawl", [work::gated_cycle(&gated, size)]);
-        report.add("pawl", backends::measure(size));
-        // Going first is an advantage to share.
-        servers.reverse();
-    }
-    print!("{report}");
     if cfg!(debug_assertions) {
-        println!("\nThis is an unoptimized build. For figures that mean something, run `cargo bench`.");
+        println!("This is an unoptimized build. For figures that mean something, run `scripts/bench`.");
     }
 }

@@ -122,7 +122,7 @@ fn overlapping_changes_with_either_commit_failing_invent_and_lose_nothing() {
     let enforcers = [home.client(), home.client()];
     let cases = [false, true].into_iter().flat_map(|revoking| [0, 1].map(|failing| (revoking, failing)));
     for (round, ((revoking, failing), reversed)) in cases.flat_map(|case| [(case, false), (case, true)]).enumerate() {
-        let [first, second] = ["A", "B"].map(|side| format!("{side}{round}_"));
+        let [first, second] = ["LEFT", "RIGHT"].map(|side| format!("{side}{round}X"));
         let glob = |prefix: &str| format!("workspace/{prefix}*");
         let standing = revoking.then(|| grant(&home, &glob(&second), "9"));
         let marks = [&first, standing.as_ref().unwrap_or(&second)];

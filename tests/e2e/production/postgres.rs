@@ -10,9 +10,11 @@ use crate::support::postgres::{Cluster, PASSWORD, SHARED_SERVER, new_schema};
 use crate::support::{Door, Home, Revision, Run, Visitor, assert_mentions, eventually};
 
 /// The tests that cannot run on PostgreSQL.
-const SQLITE_ONLY: [&str; 4] = [
+const SQLITE_ONLY: [&str; 6] = [
     // They count the configuration's lines, or compare its text, and `store` is one more.
     "config::",
+    "a_credential_in_the_configuration",
+    "a_credential_that_would_travel",
     "add_pins_a_component",
     // It sets the clock, which here is the server's.
     "interleavings::",

@@ -270,6 +270,7 @@ impl Client {
         self.await_exit()
     }
 
+    #[allow(dead_code, reason = "only the benchmark uses it")]
     pub fn pid(&self) -> u32 {
         self.server.lock().id()
     }

@@ -25,6 +25,20 @@ impl Home {
     pub fn server(&self) -> Server {
         Server::start(self.command(&["serve", "--http", "127.0.0.1:0"]))
     }
+
+    /// The same, with its log written to a file, as a service's would be.
+    #[allow(dead_code, reason = "only the benchmark uses it")]
+    pub fn quiet_server(&self) -> Server {
+        let file = tempfile::NamedTempFile::new_in(self.path()).unwrap();
+        let process = self.command(&["serve", "--http", "127.0.0.1:0"]).stderr(file.reopen().unwrap()).spawn().unwrap();
+        let address =
+            poll("the server listens", || std::fs::read_to_string(&file).unwrap().lines().find_map(address_in));
+        Server { address, process: Mutex::new(process), log: Arc::default() }
+    }
+}
+
+fn address_in(line: &str) -> Option<SocketAddr> {
+    line.split_once("listening on ")?.1.split_once(';')?.0.parse().ok()
 }
 
 impl Server {
@@ -32,7 +46,7 @@ impl Server {
     pub fn start(mut command: Command) -> Self {
         let mut process = command.stdin(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
         let log = Tape::record(process.stderr.take().unwrap());
-        let address = log.find(|line| line.split_once("listening on ")?.1.split(';').next()?.parse().ok());
+        let address = log.find(address_in);
         let Some(address) = address else { panic!("the server did not start:\n{}", log.text()) };
         Self { address, process: Mutex::new(process), log }
     }
