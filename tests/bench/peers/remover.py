@@ -10,7 +10,11 @@ SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}, "require
 def result(method, params):
     if method == "initialize":
         info = {"name": "remover", "version": "0"}
-        return {"protocolVersion": params["protocolVersion"], "capabilities": {"tools": {}}, "serverInfo": info}
+        return {
+            "protocolVersion": params["protocolVersion"],
+            "capabilities": {"tools": {}},
+            "serverInfo": info,
+        }
     if method == "tools/list":
         return {"tools": [{"name": "remove", "description": "Removes a file.", "inputSchema": SCHEMA}]}
     if method == "tools/call":
@@ -26,5 +30,9 @@ def result(method, params):
 for line in sys.stdin:
     request = json.loads(line)
     if "id" in request:
-        reply = {"jsonrpc": "2.0", "id": request["id"], "result": result(request["method"], request.get("params"))}
+        reply = {
+            "jsonrpc": "2.0",
+            "id": request["id"],
+            "result": result(request["method"], request.get("params")),
+        }
         print(json.dumps(reply), flush=True)

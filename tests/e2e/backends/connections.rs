@@ -287,8 +287,10 @@ fn a_credential_that_the_backend_echoes_is_kept_nowhere() {
     // Killed, so that the write-ahead log is there to be searched.
     client.kill();
 
-    let file = |name| String::from_utf8_lossy(&fs::read(home.join(name)).unwrap()).into_owned();
-    let store = file("pawl.db") + &file("pawl.db-wal");
+    let file = |name| String::from_utf8_lossy(&fs::read(home.join(name)).unwrap_or_default()).into_owned();
+    let as_left = file("pawl.db") + &file("pawl.db-wal");
+    home.pawl(&["store", "backup", home.join("backup").to_str().unwrap()]).ok();
+    let store = as_left + &file("backup");
     assert_mentions(&store, &["[redacted]"]);
     let audit = json!(home.audit()).to_string();
     // No escaping changes a token's last six letters.

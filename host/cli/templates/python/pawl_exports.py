@@ -5,12 +5,11 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import pawl
 import wit_world
 from componentize_py_types import Err
-from wit_world.imports import effects, files, net, runtime, types
-
-import pawl
 from plugin import PLUGIN
+from wit_world.imports import effects, files, net, runtime, types
 
 TOOLS: dict[str, Any] = {tool.name: tool for tool in PLUGIN.tools}
 ERRORS: dict[type[Exception], Any] = {

@@ -1,5 +1,7 @@
 """Notes, kept one to a file. Build it with `pawl plugin build`, and test it with `python -m unittest`."""
 
+from typing import ClassVar
+
 from pawl import Change, File, Host, Json, Plan, Plugin, ReadTool, Refused, Run, WriteTool, create_file
 
 
@@ -16,7 +18,10 @@ class Add(WriteTool):
     """Adds a note. It will not overwrite one."""
 
     name = "add"
-    schema = {"properties": {"name": {"type": "string"}, "text": {"type": "string"}}, "required": ["name", "text"]}
+    schema: ClassVar = {
+        "properties": {"name": {"type": "string"}, "text": {"type": "string"}},
+        "required": ["name", "text"],
+    }
     risk = "low"
 
     def preflight(self, host: Host, arguments: Json) -> File:
