@@ -12,7 +12,7 @@ use serde_json::Value;
 #[doc(inline)]
 pub use crate::host::wit::Method;
 use crate::host::{self, wit};
-use crate::{Error, Result, json};
+use crate::{Error, Result, json, words};
 
 /// A `GET` request.
 pub fn get(path: impl Into<String>) -> Request {
@@ -129,9 +129,9 @@ impl Response {
             408 | 429 | 500..=599 => (Error::Unavailable, "the backend is unavailable"),
             _ => (Error::Failed, "the backend said no"),
         };
-        let words = json::excerpt(&String::from_utf8_lossy(self.body()));
-        let separator = if words.is_empty() { "" } else { ": " };
-        Err(kind(format!("{problem} (HTTP {status} to {}){separator}{words}", self.request)))
+        let said = words::excerpt(&String::from_utf8_lossy(self.body()));
+        let separator = if said.is_empty() { "" } else { ": " };
+        Err(kind(format!("{problem} (HTTP {status} to {}){separator}{said}", self.request)))
     }
 
     /// The JSON body of a [successful](Self::success) response.

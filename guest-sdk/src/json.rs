@@ -3,10 +3,8 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::words::excerpt;
 use crate::{Error, Result};
-
-/// How much of a backend's own words an error repeats.
-const EXCERPT_CHARS: usize = 300;
 
 pub(crate) fn text(value: &impl Serialize) -> Result<String> {
     Ok(serde_json::to_string(value)?)
@@ -26,14 +24,6 @@ pub(crate) fn reply<T: DeserializeOwned>(bytes: &[u8], request: &str) -> Result<
     serde_json::from_slice(bytes).map_err(|error| {
         Error::failed(format!("the backend answered nonsense to {request}: {}", excerpt(&reason(&error))))
     })
-}
-
-/// The start of a backend's text, on one line.
-pub(crate) fn excerpt(text: &str) -> String {
-    let mut chars = text.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
-    let mut excerpt: String = chars.by_ref().take(EXCERPT_CHARS).collect();
-    excerpt.extend(chars.next().map(|_| '…'));
-    excerpt
 }
 
 /// The error without its position, which is in a text that its reader never sees.

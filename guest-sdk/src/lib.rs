@@ -60,6 +60,7 @@ pub mod files;
 mod host;
 pub mod http;
 mod json;
+mod lockout;
 mod manifest;
 pub mod net;
 mod page;
@@ -69,19 +70,23 @@ mod run;
 mod runtime;
 mod schema;
 mod secret;
+mod sent;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;
 mod tool;
+pub mod words;
 
 pub use error::{Error, Result};
 #[doc(inline)]
 pub use host::wit::{Level, Risk};
+pub use lockout::Lockout;
 pub use manifest::{Auth, Login, Route};
 pub use page::{Page, Paging};
 pub use plan::{Change, Effect, Plan};
 pub use run::Run;
 pub use runtime::{log, settings, sleep, wait_for};
 pub use secret::Secret;
+pub use sent::Sent;
 pub use tool::{Outcome, Preflight, ReadTool, WriteTool};
 
 /// Everything that a plugin usually needs: `use pawl_sdk::prelude::*;`.
@@ -93,8 +98,9 @@ pub mod prelude {
     pub use serde_json::{Value, json};
 
     pub use crate::{
-        Auth, Change, Effect, Error, Level, Login, Outcome, Page, Paging, Plan, Preflight, ReadTool, Result, Risk,
-        Route, Run, Secret, WriteTool, export, files, http, log, net, rpc, settings, sleep, wait_for,
+        Auth, Change, Effect, Error, Level, Lockout, Login, Outcome, Page, Paging, Plan, Preflight, ReadTool, Result,
+        Risk, Route, Run, Secret, Sent, WriteTool, export, files, http, log, net, rpc, settings, sleep, wait_for,
+        words,
     };
 }
 

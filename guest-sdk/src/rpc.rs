@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::host::{self, wit};
-use crate::{Error, Result, json};
+use crate::{Error, Result, json, words};
 
 /// A call of `method`, with an array or an object of parameters.
 pub fn call(method: impl Into<String>, params: Value) -> Request {
@@ -71,7 +71,7 @@ impl Response {
             Err(Failure { code, message, .. }) => Err(Error::failed(format!(
                 "the backend said no (error {code} to {}): {}",
                 self.request,
-                json::excerpt(message)
+                words::excerpt(message)
             ))),
         }
     }

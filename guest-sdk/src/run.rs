@@ -10,7 +10,7 @@ const THE_WRITE: &str = "the write";
 /// named for the kind of effect that the plan has there.
 ///
 /// [`Error::Unavailable`] from one of them may mean that the reply was lost.
-/// Return it, or read from the target to find out what happened.
+/// Return it, or find out what happened with [`Sent`](crate::Sent).
 pub struct Run {
     changes: Vec<Change>,
     effects: std::vec::IntoIter<Approved>,

@@ -39,6 +39,8 @@
 
 pub(crate) mod backend;
 mod paths;
+#[cfg(test)]
+mod tests;
 
 use std::cell::RefCell;
 use std::marker::PhantomData;

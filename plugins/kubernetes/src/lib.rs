@@ -15,6 +15,9 @@ mod show;
 mod surroundings;
 mod workload;
 
+#[cfg(test)]
+mod tests;
+
 use pawl_sdk::prelude::*;
 
 export! {

@@ -37,16 +37,16 @@ impl Patch {
 
 /// Sends the approved patch, and returns the object once `read` finds it as the patch should have left it.
 pub fn apply<T>(run: &mut Run, read: impl Fn() -> Result<Option<T>>) -> Result<T> {
-    let lost = match run.fire_http().and_then(|response| accepted(&response)) {
-        Ok(()) => None,
-        Err(error @ Error::Unavailable(_)) => Some(error),
-        Err(error) => return Err(error),
-    };
+    let sent = Sent::of(run.fire_http().and_then(|response| accepted(&response)))?;
     // Reads are consistent, so the first answer is final. With no answer, the outcome is not known.
     let found = wait_for("the object", PATIENCE, || read().map(Some))
         .map_err(|error| Error::unavailable(format!("the write was sent but could not be read back: {error}")))?;
-    let undone = || Error::failed("the API server accepted the write, but the object does not read back as planned");
-    found.ok_or_else(|| lost.unwrap_or_else(undone))
+    found.ok_or_else(|| match sent {
+        Sent::Lost(lost) => lost,
+        Sent::Acknowledged => {
+            Error::failed("the API server accepted the write, but the object does not read back as planned")
+        }
+    })
 }
 
 fn accepted(response: &http::Response) -> Result<()> {
@@ -57,7 +57,7 @@ fn accepted(response: &http::Response) -> Result<()> {
     })
 }
 
-/// The start of a plan for a write that the tool will refuse to reverse. It gets the care of an irreversible one.
+/// The start of a plan for a write that the tool will refuse to reverse.
 pub fn one_way(summary: &str, why: &str) -> Plan {
-    Plan::new(format!("{summary}; this cannot be undone, as {why}")).risk(Risk::High)
+    Plan::new(format!("{summary}; this cannot be undone, as {why}")).risk(Risk::High).irreversible()
 }

@@ -53,54 +53,18 @@ pub fn flag<'de, D: serde::Deserializer<'de>>(from: D) -> Result<bool, D::Error>
     truth(&Value::deserialize(from)?).ok_or_else(|| serde::de::Error::custom("expected 0 or 1"))
 }
 
-/// Whether the reply to a write arrived.
-#[must_use]
-pub enum Sent {
-    Acknowledged,
-    Lost(Error),
-}
-
-impl Sent {
-    /// Fires the next effect, whose reply must have `word` under `key`.
-    pub fn fire(run: &mut Run, key: &str, word: &str) -> Result<Self> {
-        let reply: BTreeMap<String, Value> = match run.fire_http() {
-            Ok(response) => response.json()?,
-            Err(lost @ Error::Unavailable(_)) => return Ok(Self::Lost(lost)),
-            Err(error) => return Err(error),
-        };
-        match reply.get(key).and_then(Value::as_str).map(str::trim) {
-            Some(said) if said == word => Ok(Self::Acknowledged),
-            said => Err(Error::failed(format!(
-                "OPNsense answered `{:.200}` instead of `{word}`; see its system log",
-                said.unwrap_or_default()
-            ))),
-        }
-    }
-
-    /// Reads until `done` holds. The error says that `what` did not happen, or is that of the lost reply.
-    pub fn confirm(self, what: &str, patience: Duration, mut done: impl FnMut() -> Result<bool>) -> Result<()> {
-        let mut answered = false;
-        let seen = wait_for(what, patience, || {
-            let done = done();
-            answered = done.is_ok();
-            Ok(done?.then_some(()))
-        });
-        match (seen, self) {
-            (Ok(()), _) => Ok(()),
-            (Err(_), Self::Lost(lost)) => Err(lost),
-            (Err(_), _) if answered => {
-                Err(Error::failed(format!("OPNsense reported success, but reading back did not show {what}")))
-            }
-            (Err(error), _) => Err(Error::unavailable(format!("the write was accepted, but not confirmed: {error}"))),
-        }
-    }
-
-    /// For a write that leaves nothing to read back, only its reply can tell that it arrived.
-    pub fn acknowledged(self) -> Result<Self> {
-        match self {
-            Self::Acknowledged => Ok(self),
-            Self::Lost(lost) => Err(lost),
-        }
+/// Fires the next effect, whose reply must have `word` under `key`.
+pub fn fire(run: &mut Run, key: &str, word: &str) -> Result<Sent> {
+    let reply: BTreeMap<String, Value> = match run.fire_http() {
+        Ok(response) => response.json()?,
+        Err(error) => return Sent::of(Err(error)),
+    };
+    match reply.get(key).and_then(Value::as_str).map(str::trim) {
+        Some(said) if said == word => Ok(Sent::Acknowledged),
+        said => Err(Error::failed(format!(
+            "OPNsense answered `{}` instead of `{word}`; see its system log",
+            words::excerpt(said.unwrap_or_default())
+        ))),
     }
 }
 

@@ -6,8 +6,8 @@ use pawl_sdk::prelude::*;
 
 use crate::address::{self, Address};
 use crate::alias::{self, Alias, Name};
-use crate::api::{self, Sent};
-use crate::lockout::{Guard, Lockout};
+use crate::api;
+use crate::lockout::Guard;
 
 pub type Add = Edit<true>;
 pub type Remove = Edit<false>;
@@ -51,13 +51,17 @@ impl<const ADDS: bool> Edit<ADDS> {
         Ok(Standing { alias, saved, live })
     }
 
+    fn fits(&self, alias: &Alias) -> bool {
+        alias.kind != "host" || self.address.is_host()
+    }
+
     fn check(&self, standing: &Standing) -> Result<()> {
         let (Alias { name, kind, enabled, .. }, address) = (&standing.alias, self.address);
         let problem = if !matches!(kind.as_str(), "host" | "network" | "external") {
             format!("`{name}` is a {kind} alias; only host, network and external ones keep such an edit")
         } else if !enabled {
             format!("`{name}` is disabled; enable it first")
-        } else if ADDS && kind == "host" && !self.address.is_host() {
+        } else if ADDS && !self.fits(&standing.alias) {
             format!("`{name}` is a host alias, which cannot hold the network {address}")
         } else if standing.is_settled() {
             return Ok(());
@@ -112,16 +116,20 @@ impl<const ADDS: bool> WriteTool for Edit<ADDS> {
         // The API removes a saved entry only by its exact spelling.
         let body = json!({"address": saved.unwrap_or_else(|| address.into())});
         let lifetime = if alias.is_table_only() { "is not saved" } else { "is saved" };
-        Ok(lockout
-            .plan(summary)
+        let plan = if self.fits(&alias) {
+            lockout.plan(summary)
+        } else {
+            lockout.plan(format!("{summary}; this cannot be undone, as a host alias takes no network")).irreversible()
+        };
+        Ok(plan
             .change(Change::new(action, format!("alias/{name}"), &alias.uuid).before(state(!ADDS)).after(state(ADDS)))
             .effect(http::post(format!("/api/firewall/alias_util/{endpoint}/{name}")).body(body))
             .note(format!("The edit takes effect at once, and {lifetime}")))
     }
 
     fn execute(&self, run: &mut Run) -> Result<Outcome<Self>> {
-        let done = || self.standing().map(|now| now.live == ADDS && now.is_settled());
-        Sent::fire(run, "status", "done")?.confirm("the alias changed", api::SETTLING, done)?;
+        let done = || Ok(Some(self.standing()?).filter(|now| now.live == ADDS && now.is_settled()));
+        api::fire(run, "status", "done")?.confirm("the alias changed", api::SETTLING, done)?;
         // Undoing may itself look like a lockout, and must then say so to be planned at all.
         let risky = Guard::new().is_ok_and(|guard| guard.editing(&self.alias.0, self.address.0, !ADDS).is_some());
         let outcome = Outcome::new(self.output(true));

@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 use pawl_sdk::prelude::*;
 
 use crate::address::{self, Address};
-use crate::api::{self, Sent};
-use crate::lockout::{Guard, Lockout};
+use crate::api;
+use crate::lockout::Guard;
 use crate::state::{Id, State};
 use crate::system::Times;
 
@@ -107,11 +107,10 @@ impl WriteTool for Kill {
             // The reply is whatever pfctl printed, so only reading back can tell.
             match run.fire_http() {
                 Ok(response) => response.success()?,
-                Err(lost @ Error::Unavailable(_)) => sent = Sent::Lost(lost),
-                Err(error) => return Err(error),
+                Err(error) => sent = Sent::of(Err(error))?,
             }
         }
-        let gone = || Ok(self.selected()?.iter().all(|state| !ids.contains(&state.id)));
+        let gone = || Ok(self.selected()?.iter().all(|state| !ids.contains(&state.id)).then_some(()));
         sent.confirm("every state gone", api::SETTLING, gone)?;
         Ok(Outcome::new(json!({"killed": ids.len()})))
     }

@@ -18,6 +18,9 @@ mod state;
 mod system;
 mod toggle;
 
+#[cfg(test)]
+mod tests;
+
 use pawl_sdk::http::Method;
 use pawl_sdk::prelude::*;
 

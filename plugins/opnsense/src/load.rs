@@ -6,8 +6,8 @@ use std::rc::Rc;
 use pawl_sdk::prelude::*;
 
 use crate::alias::Alias;
-use crate::api::{self, Sent};
-use crate::lockout::{Guard, Lockout, Tables};
+use crate::api;
+use crate::lockout::{Guard, Tables};
 use crate::rule::Rule;
 use crate::ruleset::{self, Pending};
 use crate::system::Times;
@@ -72,10 +72,7 @@ impl<const ALIASES: bool> Load<ALIASES> {
 }
 
 fn shown(lines: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
-    let mut lines = lines.into_iter();
-    let mut shown: Vec<_> = lines.by_ref().take(SHOWN).map(|line| line.to_string()).collect();
-    shown.extend(Some(lines.count()).filter(|&more| more > 0).map(|more| format!("and {more} more")));
-    shown
+    words::few(lines, SHOWN)
 }
 
 impl<const ALIASES: bool> WriteTool for Load<ALIASES> {
@@ -130,13 +127,13 @@ impl<const ALIASES: bool> WriteTool for Load<ALIASES> {
             return Err(Error::failed("someone has just saved another edit; plan again"));
         }
         let before = Self::outstanding(&saved)?;
-        let sent = Sent::fire(run, "status", if ALIASES { "ok" } else { "OK" })?;
+        let sent = api::fire(run, "status", if ALIASES { "ok" } else { "OK" })?;
         let sent = if before.is_empty() { sent.acknowledged()? } else { sent };
         // pf loads all or nothing, but OPNsense leaves out a rule whose interface is down.
         let mut left = BTreeSet::new();
         sent.confirm("any of the saved edits loaded", api::SETTLING, || {
             left = Self::outstanding(&saved)?;
-            Ok(left.is_empty() || !before.is_subset(&left))
+            Ok((left.is_empty() || !before.is_subset(&left)).then_some(()))
         })?;
         Ok(Outcome::new(json!({"loaded": true, "left_out": shown(left)})))
     }

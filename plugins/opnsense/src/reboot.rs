@@ -5,7 +5,7 @@ use std::time::Instant;
 use pawl_sdk::prelude::*;
 
 use crate::Settings;
-use crate::api::{self, Sent};
+use crate::api;
 use crate::system::{Information, Times, live_states};
 
 pub const FIRMWARE: &str = "/api/core/firmware/running";
@@ -58,7 +58,7 @@ impl WriteTool for Reboot {
         let before = Times::read()?;
         let (was_up_for, began) = (before.up_for()?, Instant::now());
         // A reboot may well take its own reply with it. The boot time decides either way.
-        let (Sent::Acknowledged | Sent::Lost(_)) = Sent::fire(run, "status", "ok")?;
+        let (Sent::Acknowledged | Sent::Lost(_)) = api::fire(run, "status", "ok")?;
         let booted = wait_for("a new boot time", Duration::from_secs(reboot_seconds), || {
             // A firewall that is half up answers anything.
             let now = Times::read().map_err(|error| Error::unavailable(error.to_string()))?;

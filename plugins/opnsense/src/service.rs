@@ -2,8 +2,8 @@
 
 use pawl_sdk::prelude::*;
 
-use crate::api::{self, Search, Sent};
-use crate::lockout::{Guard, Lockout};
+use crate::api::{self, Search};
+use crate::lockout::Guard;
 
 pub const SEARCH: &str = "/api/core/service/search";
 
@@ -87,10 +87,10 @@ impl WriteTool for Restart {
 
     fn execute(&self, run: &mut Run) -> Result<Outcome<Self>> {
         let was_stopped = run.change()?.before == Some(json!({"running": false}));
-        let sent = Sent::fire(run, "result", "ok")?;
+        let sent = api::fire(run, "result", "ok")?;
         // The API shows no process id, so a service that was running looks the same afterwards.
         let sent = if was_stopped { sent } else { sent.acknowledged()? };
-        sent.confirm("the service running", STARTING, || Ok(self.find()?.is_some_and(|found| found.running)))?;
+        sent.confirm("the service running", STARTING, || Ok(self.find()?.filter(|found| found.running)))?;
         Ok(Outcome::new(json!({"service": self.service, "running": true})))
     }
 }

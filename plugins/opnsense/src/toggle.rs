@@ -2,8 +2,8 @@
 
 use pawl_sdk::prelude::*;
 
-use crate::api::{self, Sent};
-use crate::lockout::{Guard, Lockout};
+use crate::api;
+use crate::lockout::Guard;
 use crate::rule::Rule;
 
 /// Enables or disables a filter rule. This only saves the edit: `apply_changes` puts it into effect.
@@ -60,8 +60,8 @@ impl WriteTool for Toggle {
     fn execute(&self, run: &mut Run) -> Result<Outcome<Self>> {
         // Undoing may itself look like a lockout, and must then say so to be planned at all.
         let accept_lockout = Guard::new()?.toggling(&self.rule()?, !self.enabled).is_some();
-        let sent = Sent::fire(run, "result", if self.enabled { "Enabled" } else { "Disabled" })?;
-        sent.confirm("the rule changed", api::SETTLING, || Ok(self.rule()?.enabled == self.enabled))?;
+        let sent = api::fire(run, "result", if self.enabled { "Enabled" } else { "Disabled" })?;
+        sent.confirm("the rule changed", api::SETTLING, || Ok((self.rule()?.enabled == self.enabled).then_some(())))?;
         let inverse = Self { uuid: self.uuid.clone(), enabled: !self.enabled, accept_lockout };
         Ok(Outcome::new(json!({"uuid": self.uuid, "enabled": self.enabled, "applied": false})).undo_with(inverse))
     }

@@ -9,6 +9,9 @@ mod name;
 mod remove;
 mod scope;
 
+#[cfg(test)]
+mod tests;
+
 pawl_sdk::export! {
     reads: [list::List],
     writes: [add::Add, remove::Remove, remove::RemoveMany],

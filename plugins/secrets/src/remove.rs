@@ -95,8 +95,7 @@ impl WriteTool for RemoveMany {
 
     fn dry_run(&self, (scope, found): Self::Found) -> Result<Plan> {
         let (present, asked) = (found.iter().flatten().count(), self.names.len());
-        let noun = if present == 1 { "secret" } else { "secrets" };
-        let mut summary = format!("Remove {present} {noun} from {}", self.scope);
+        let mut summary = format!("Remove {} from {}", words::count(present, "secret"), self.scope);
         if present < asked {
             summary += &format!(" ({} of the {asked} named not found)", asked - present);
         }
@@ -142,9 +141,5 @@ fn fire_removal(run: &mut Run, scope: &Scope, name: &Name) -> Result<()> {
 }
 
 fn sentence(names: &[&Name]) -> String {
-    let shown: Vec<_> = names.iter().take(NAMES_IN_A_SENTENCE).map(|name| name.as_str()).collect();
-    match names.len() - shown.len() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
+    words::few(names, NAMES_IN_A_SENTENCE).join(", ")
 }

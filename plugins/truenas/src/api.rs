@@ -3,9 +3,8 @@
 use std::fmt::Display;
 
 use pawl_sdk::prelude::*;
+use pawl_sdk::words::excerpt;
 use serde::de::DeserializeOwned;
-
-use crate::values::excerpt;
 
 const NO_ROLE: u64 = 13;
 const NOT_LOGGED_IN: u64 = 207;

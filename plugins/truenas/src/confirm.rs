@@ -1,9 +1,9 @@
 //! Sending a write, and finding out what came of it.
 
 use pawl_sdk::prelude::*;
+use pawl_sdk::words::excerpt;
 
 use crate::api;
-use crate::values::excerpt;
 
 const JOB_PATIENCE: Duration = Duration::from_secs(45);
 const READ_BACK_PATIENCE: Duration = Duration::from_secs(2);
@@ -12,10 +12,7 @@ const READ_BACK_PATIENCE: Duration = Duration::from_secs(2);
 pub fn write<T>(run: &mut Run, what: &str, mut look: impl FnMut(bool) -> Result<Option<T>>) -> Result<T> {
     let reply: Value = match run.fire_rpc() {
         Ok(response) => api::result("the write", &response)?,
-        Err(Error::Unavailable(lost)) => {
-            return wait_for(what, READ_BACK_PATIENCE, || look(false)).map_err(|error| error.context(lost));
-        }
-        Err(error) => return Err(error),
+        Err(error) => return Sent::of(Err(error))?.confirm(what, READ_BACK_PATIENCE, || look(false)),
     };
     // Only a job answers with a number.
     let job = reply.as_u64();

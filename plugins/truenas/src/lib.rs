@@ -12,6 +12,9 @@ mod snapshot_writes;
 mod system;
 mod values;
 
+#[cfg(test)]
+mod tests;
+
 use pawl_sdk::prelude::*;
 
 fn logins() -> Vec<Login> {

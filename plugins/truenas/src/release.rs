@@ -1,10 +1,10 @@
 //! What differs between releases. Only the tools that need to know ask which one this is.
 
 use pawl_sdk::prelude::*;
+use pawl_sdk::words::excerpt;
 
 use crate::api;
 use crate::names::ServiceName;
-use crate::values::excerpt;
 
 #[derive(Clone, Copy)]
 pub enum Release {

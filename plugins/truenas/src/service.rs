@@ -86,7 +86,7 @@ impl Restart {
     }
 
     /// The way into the system that depends on this service.
-    fn lockout(&self) -> Option<&'static str> {
+    fn way_in(&self) -> Option<&'static str> {
         match self.service.0.as_str() {
             "ssh" => Some("SSH access"),
             WEB_SERVER | "nginx" | "middlewared" => Some("the API and the web interface"),
@@ -101,35 +101,32 @@ impl WriteTool for Restart {
     const REVERSIBLE: bool = false;
     // TrueNAS gives a service two minutes.
     const DEADLINE: Option<Duration> = Some(Duration::from_mins(3));
-    type Found = (Release, Option<Service>);
+    type Found = (Release, Option<Service>, Lockout);
     type Output = Value;
 
     fn preflight(&self) -> Result<Preflight<Self>> {
         let (name, row) = (&self.service, self.look()?);
-        if let Some(path) = self.lockout().filter(|_| !self.accept_lockout) {
-            return Err(Error::refused(format!(
-                "restarting {name} risks a lockout, as it cuts {path}; pass `accept_lockout: true` to accept that"
-            )));
-        }
+        let danger = self.way_in().map(|way| format!("restarting {name} cuts {way}"));
+        let lockout = Lockout::judge(danger, self.accept_lockout)?;
         if row.as_ref().is_some_and(|row| row.state == State::Unknown) {
             return Err(Error::refused(format!("TrueNAS cannot tell whether {name} is running; try again later")));
         }
-        Ok(Preflight::Proceed((Release::detect()?, row)))
+        Ok(Preflight::Proceed((Release::detect()?, row, lockout)))
     }
 
-    fn dry_run(&self, (release, row): Self::Found) -> Result<Plan> {
+    fn dry_run(&self, (release, row, lockout): Self::Found) -> Result<Plan> {
         let name = &self.service;
         // The web server has just answered.
         let state = row.as_ref().map_or(State::Running, |row| row.state);
         let action = if state == State::Stopped { "Start the stopped" } else { "Restart the" };
-        let lockout = self.lockout().map(|path| format!(", accepting a lockout from {path}")).unwrap_or_default();
         let identity = row.as_ref().map_or(name.to_string(), |row| row.id.to_string());
         let change = Change::new("restart", format!("service/{name}"), identity);
         let note = match row.filter(Service::shows_restarts) {
             Some(row) => format!("Processes: {:?}. Starts on boot: {}", row.pids, row.starts_on_boot),
             None => "It shows no process, so only TrueNAS's own report can confirm the restart".into(),
         };
-        Ok(Plan::new(format!("{action} service {name}{lockout}"))
+        Ok(lockout
+            .plan(format!("{action} service {name}"))
             .change(change.before(json!({"state": state})).after(json!({"state": State::Running})))
             .effect(release.restart(name))
             .note(note))

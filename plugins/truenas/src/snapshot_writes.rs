@@ -8,7 +8,7 @@ use crate::dataset::Dataset;
 use crate::names::{DatasetName, SnapshotId, SnapshotName};
 use crate::release::Release;
 use crate::snapshot::{Properties, Snapshot};
-use crate::values::{Property, excerpt, rfc3339};
+use crate::values::{Property, rfc3339};
 
 /// The longest whole name that ZFS takes.
 const MAX_ID: usize = 255;
@@ -52,7 +52,7 @@ impl WriteTool for Delete {
         if holds > 0 {
             return Err(Error::refused(format!("{id} is held (holds: {holds}); release each hold first")));
         }
-        let clones = excerpt(&self.clones(&properties)?.join(", "));
+        let clones = words::excerpt(&self.clones(&properties)?.join(", "));
         if !clones.is_empty() {
             return Err(Error::refused(format!("{id} has clones ({clones}); promote or delete them first")));
         }

@@ -1,9 +1,10 @@
 //! The system as a whole, and its alerts.
 
 use pawl_sdk::prelude::*;
+use pawl_sdk::words::excerpt;
 
 use crate::api;
-use crate::values::{Date, excerpt};
+use crate::values::Date;
 
 /// Shows the system's version, hostname, uptime, load and hardware.
 #[derive(Deserialize, JsonSchema)]

@@ -4,7 +4,6 @@ use std::time::UNIX_EPOCH;
 
 use pawl_sdk::prelude::*;
 
-const EXCERPT_CHARS: usize = 400;
 /// The end of the year 9999, where RFC 3339 stops.
 const LAST_SECOND: u64 = 253_402_300_799;
 
@@ -48,12 +47,4 @@ impl Date {
 
 pub fn rfc3339(seconds: u64) -> String {
     humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds.min(LAST_SECOND))).to_string()
-}
-
-/// The start of a backend's text, on one line.
-pub fn excerpt(text: &str) -> String {
-    let mut chars = text.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
-    let mut excerpt: String = chars.by_ref().take(EXCERPT_CHARS).collect();
-    excerpt.extend(chars.next().map(|_| '…'));
-    excerpt
 }

@@ -106,23 +106,9 @@ impl Engine {
     /// Sends the approved write, and reads the secret until it is `done`. Vault answers 204 even to
     /// a write that does nothing.
     pub fn write(&self, run: &mut Run, path: &Path, done: impl Fn(Option<Secret>) -> bool) -> Result<()> {
-        let sent = run.fire_http().and_then(|response| response.success());
-        if !matches!(sent, Ok(()) | Err(Error::Unavailable(_))) {
-            return sent;
-        }
-        let mut readable = false;
-        let seen = wait_for("the change", READ_BACK, || {
-            let secret = self.secret(path);
-            readable = secret.is_ok();
-            Ok(done(secret?).then_some(()))
-        });
-        seen.map_err(|error| match sent {
-            Err(lost) => lost,
-            Ok(()) if readable => {
-                Error::failed(format!("Vault accepted the write, but `{}` does not show it", self.resource(path)))
-            }
-            Ok(()) => Error::unavailable(format!("Vault accepted the write, but it cannot be read back: {error}")),
-        })
+        let sent = Sent::of(run.fire_http().and_then(|response| response.success()))?;
+        let what = format!("the change to `{}`", self.resource(path));
+        sent.confirm(&what, READ_BACK, || Ok(done(self.secret(path)?).then_some(())))
     }
 }
 

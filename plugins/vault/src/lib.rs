@@ -9,6 +9,9 @@ mod remove;
 mod secret;
 mod soft_delete;
 
+#[cfg(test)]
+mod tests;
+
 use pawl_sdk::{Auth, Route};
 
 pawl_sdk::export! {

@@ -38,9 +38,8 @@ impl WriteTool for Remove {
     fn dry_run(&self, (engine, secret): Self::Found) -> Result<Plan> {
         let resource = engine.resource(&self.path);
         let [live, deleted, destroyed] = [State::Live, State::Deleted, State::Destroyed].map(|it| secret.numbers(it));
-        let lost = live.len() + deleted.len();
-        let noun = if lost == 1 { "version" } else { "versions" };
-        let summary = format!("Remove the secret {resource} for good, losing {lost} {noun} ({} live)", live.len());
+        let lost = words::count(live.len() + deleted.len(), "version");
+        let summary = format!("Remove the secret {resource} for good, losing {lost} ({} live)", live.len());
         let before = json!({
             "current_version": secret.current_version,
             "live": live,

@@ -28,31 +28,6 @@ const CARRIERS: [&str; 9] =
 /// Services that may stand in front of the API.
 const PROXIES: [&str; 3] = ["haproxy", "nginx", "caddy"];
 
-/// A danger that the caller has accepted, if there is one.
-pub struct Lockout(Option<String>);
-
-impl Lockout {
-    /// Refuses a danger that is not accepted.
-    pub fn judge(danger: Option<String>, accepted: bool) -> Result<Self> {
-        match danger {
-            Some(danger) if !accepted => Err(Error::refused(format!(
-                "self-lockout: {danger}. If there is another way in to the firewall, pass `accept_lockout: true`"
-            ))),
-            danger => Ok(Self(danger)),
-        }
-    }
-
-    /// Starts a plan that puts an accepted danger before the approver.
-    pub fn plan(self, summary: String) -> Plan {
-        match self.0 {
-            Some(danger) => Plan::new(format!("ACCEPTS SELF-LOCKOUT: {summary}"))
-                .risk(Risk::High)
-                .note(format!("Self-lockout: {danger}")),
-            None => Plan::new(summary),
-        }
-    }
-}
-
 pub struct Guard {
     /// At least one.
     flows: Vec<Flow>,

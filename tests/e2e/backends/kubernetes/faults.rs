@@ -136,7 +136,7 @@ fn an_expired_cursor_and_a_dropped_connection_are_told_apart() {
 fn replacing_a_schedule_that_could_not_be_put_back_says_so() {
     let mock = HttpMock::start(None, |request| read(request, false));
     let plan = home(&mock).client().plan(UPDATE, json!({"name": "backup", "schedule": "@daily"}));
-    assert_eq!(plan.preview["risk"], "high");
+    assert_eq!((&plan.preview["risk"], &plan.preview["reversible"]), (&json!("high"), &json!(false)));
     assert!(plan.preview["summary"].as_str().unwrap().contains("cannot be undone"));
 }
 

@@ -94,7 +94,7 @@ fn more_replicas_that_could_not_be_taken_away_say_so(scene: &Scene) {
     let db = scene.create(stateful_set("db", 1, "Delete"));
     let plan = scene.execute(SCALE, to("db", 2));
     assert_mentions(plan.preview["summary"].as_str().unwrap(), &["cannot be undone", "volume claims"]);
-    assert_eq!(plan.preview["risk"], "high");
+    assert_eq!((&plan.preview["risk"], &plan.preview["reversible"]), (&json!("high"), &json!(false)));
     scene.cannot_undo(&plan);
     assert_eq!(scene.spec(&db)["replicas"], 2);
 }

@@ -38,7 +38,8 @@ fn a_lockout_must_be_accepted_and_the_approver_sees_it() {
     for (name, path) in [("ssh", "SSH"), ("http", "the API")] {
         rig.call(RESTART, service(name)).is("refused").says(path).says("accept_lockout");
         let plan = rig.approved(RESTART, json!({"service": name, "accept_lockout": true}));
-        assert_mentions(plan.preview["summary"].as_str().unwrap(), &["accepting a lockout", path]);
+        assert_mentions(plan.preview["summary"].as_str().unwrap(), &["ACCEPTS SELF-LOCKOUT", name]);
+        assert_mentions(&plan.preview["notes"].to_string(), &[path]);
         assert_eq!(plan.preview["risk"], "high");
         rig.send(&plan).is("executed");
     }

@@ -27,7 +27,7 @@ fn sealed(_: &Request) -> Response {
 #[test]
 fn a_204_that_did_nothing_is_a_failure() {
     for tool in [REMOVE, SOFT_DELETE] {
-        outcome(&writable(|_| no_content(), present), tool).is("failed").says("does not show it");
+        outcome(&writable(|_| no_content(), present), tool).is("failed").says("does not show the change");
     }
 }
 
