@@ -33,15 +33,19 @@ impl Add<Duration> for Timestamp {
     type Output = Self;
 
     fn add(self, span: Duration) -> Self {
-        Self(self.0.saturating_add(span.as_millis().try_into().unwrap_or(i64::MAX)))
+        Self(self.0.saturating_add(milliseconds(span)))
     }
+}
+
+fn milliseconds(span: Duration) -> i64 {
+    span.as_millis().try_into().unwrap_or(i64::MAX)
 }
 
 impl Sub<Duration> for Timestamp {
     type Output = Self;
 
     fn sub(self, span: Duration) -> Self {
-        Self(self.0.saturating_sub((Self(0) + span).0))
+        Self(self.0.saturating_sub(milliseconds(span)))
     }
 }
 

@@ -23,7 +23,7 @@ pub struct HttpConfig {
 }
 
 /// The issuer whose JWTs are accepted beside Pawl's own tokens.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct OidcConfig {
     /// Kept as written, because a token's `iss` must equal it.
@@ -38,7 +38,7 @@ pub struct OidcConfig {
     pub roles: Option<RoleValues>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RoleValues {
     pub agent: Vec<String>,

@@ -18,7 +18,7 @@ use crate::clock::Timestamp;
 use crate::error::Error;
 use crate::gate::{Dossier, Gate};
 use crate::policy::{Principal, Role};
-use crate::web::{Peer, Rejection, Site};
+use crate::web::{Peer, Rejection, Site, read_body};
 
 const LIFETIME: Duration = Duration::from_hours(12);
 const MAX_FORM: usize = 64 << 10;
@@ -56,10 +56,7 @@ impl Fields {
     }
 
     async fn read(body: Body) -> Result<Self, Response> {
-        axum::body::to_bytes(body, MAX_FORM)
-            .await
-            .map(Self::parse)
-            .map_err(|_| StatusCode::PAYLOAD_TOO_LARGE.into_response())
+        read_body(body, MAX_FORM).await.map(Self::parse).map_err(IntoResponse::into_response)
     }
 
     pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {

@@ -21,7 +21,6 @@ use crate::store::{Contention, Tx};
 /// A call that is trying to move its plan on.
 pub struct Attempt {
     pub call: Call,
-    pub arrived: Instant,
     pub write: Arc<Write>,
     /// The configuration in force, which may be newer than the one that the call began with.
     pub latest: watch::Receiver<Arc<Setup>>,
@@ -56,13 +55,13 @@ enum Consent {
 impl Attempt {
     /// The last moment at which the call may claim.
     pub fn deadline(&self) -> Instant {
-        self.arrived + self.write.policy().lifetimes.start
+        self.call.arrived + self.write.policy().lifetimes.start
     }
 
     /// Lets a cancel notice find this call for `span` more, and abandons it if one has come already.
     pub fn announce(&self, tx: &Tx, span: Duration) -> Result<()> {
         if let Some(ticket) = &self.call.ticket
-            && !tx.note_call(ticket, &self.plan.id, self.arrived.elapsed(), span)?
+            && !tx.note_call(&crate::crypto::digest(ticket), &self.plan.id, self.call.arrived.elapsed(), span)?
         {
             self.call.abandoned.cancel();
         }
@@ -72,7 +71,7 @@ impl Attempt {
     /// `drift` is how the new preview differs, and `previewed` is where the audit log ended before it was made.
     pub fn step(&self, tx: &Tx, drift: Option<String>, previewed: i64) -> Result<Step> {
         let mut plan = tx.plan(&self.plan.id)?;
-        self.announce(tx, self.write.policy().lifetimes.start)?;
+        self.announce(tx, Duration::ZERO)?;
         if plan.state() != self.plan.state() || self.call.abandoned.is_cancelled() {
             return Ok(Step::Rested(plan));
         }

@@ -22,9 +22,12 @@ impl Gate {
             return Ok(self.report(&self.own_plan(caller, id).await?));
         }
         let name = caller.name.clone();
-        let mut plans = self.store.read(move |view| view.current_open_plans(Some(&name))).await?;
+        let (mut plans, open) = self
+            .store
+            .read(move |view| Ok((view.open_plans_of(&name, LISTED)?, view.count_open_plans(&name)?)))
+            .await?;
         plans.retain(|plan| plan.proposal.caller_id == caller.id);
-        let listed = plans.iter().rev().take(LISTED).map(|plan| {
+        let listed = plans.iter().map(|plan| {
             json!({
                 "id": plan.id,
                 "status": plan.state(),
@@ -34,7 +37,7 @@ impl Gate {
             })
         });
         let read_only = self.is_read_only(setup).await?;
-        Ok(Answer::ok(json!({ "read_only": read_only, "open": plans.len(), "plans": listed.collect::<Vec<_>>() })))
+        Ok(Answer::ok(json!({ "read_only": read_only, "open": open, "plans": listed.collect::<Vec<_>>() })))
     }
 
     pub(super) async fn cancel(&self, caller: &Principal, id: &str) -> Answered {

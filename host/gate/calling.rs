@@ -34,6 +34,8 @@ pub struct Call {
     pub arguments: String,
     /// Cancelled when the caller gives up. Dropping the call's future means the same.
     pub abandoned: CancellationToken,
+    /// From when its caller has been waiting.
+    pub(crate) arrived: Instant,
     /// What a notice that cancels it will call it.
     pub(crate) ticket: Option<String>,
     /// Whether it continues a call that has already waited, so that it must run nothing.
@@ -48,6 +50,7 @@ impl Call {
             tool: tool.into(),
             arguments: arguments.to_string(),
             abandoned: CancellationToken::new(),
+            arrived: Instant::now(),
             ticket: None,
             resumed: false,
         }
@@ -91,8 +94,7 @@ impl Gate {
     }
 
     async fn respond(self: &Arc<Self>, setup: &Arc<Setup>, tool: &Tool, call: &Call) -> Answer {
-        let (arrived, answered) = (Instant::now(), self.dispatch(setup, tool, call).await);
-        let answer = match answered {
+        let answer = match self.dispatch(setup, tool, call).await {
             Ok(answer) => answer,
             Err(stop) => {
                 // Arguments that were not accepted may hold a secret under any name, so none is recorded.
@@ -108,7 +110,7 @@ impl Gate {
                 *stop
             }
         };
-        self.metrics.answered(tool.writes(), answer.status, arrived.elapsed());
+        self.metrics.answered(tool.writes(), answer.status, call.arrived.elapsed());
         answer
     }
 
@@ -118,20 +120,10 @@ impl Gate {
     }
 
     async fn dispatch(self: &Arc<Self>, setup: &Arc<Setup>, tool: &Tool, call: &Call) -> Answered {
-        let (arrived, caller) = (Instant::now(), &call.caller);
+        let caller = &call.caller;
         caller.must_be(Role::Agent).map_err(|error| Answer::refused(error.in_full()))?;
-        setup.config.policy.admit(&tool.name, caller).map_err(Answer::refused)?;
-        if tool.writes() && self.tasks.len() > MAX_WRITES_IN_FLIGHT {
-            return Err(Fault::Busy("Pawl".into()).into());
-        }
-        let known = caller.clone();
-        if caller.is_listed() && !self.store.read(move |view| view.in_standing(&known)).await? {
-            return Err(Answer::refused(REMOVED).into());
-        }
         let arguments = tool.parse(&call.arguments);
-        if tool.writes() {
-            self.check_mode(setup, arguments.as_ref().ok().and_then(|it| it.token.as_deref())).await?;
-        }
+        self.admit(setup, tool, caller, arguments.as_ref().ok().and_then(|it| it.token.as_deref())).await?;
         let mut arguments = arguments.map_err(Answer::invalid)?;
         let token = arguments.token.take();
         let plan_id = arguments.shown["plan_id"].as_str();
@@ -139,26 +131,35 @@ impl Gate {
             Action::Read(export) => return self.read(call, tool, export, &arguments).await,
             Action::Status => return self.status(setup, caller, plan_id).await,
             Action::Cancel => return self.cancel(caller, plan_id.unwrap_or_default()).await,
-            Action::Undo => self.undoing(setup, caller, plan_id.unwrap_or_default(), token.is_some()).await?,
+            Action::Undo => Box::pin(self.undoing(setup, caller, plan_id.unwrap_or_default(), token.is_some())).await?,
             Action::Write(..) => Write::new(self.store.key(), setup, caller, tool, arguments, None)?,
         };
         // Boxed, so that a read does not carry the weight of these.
         match token {
             None => Box::pin(self.plan(&write)).await,
-            Some(token) => Box::pin(self.confirm(call.clone(), write, &token, arrived)).await,
+            Some(token) => Box::pin(self.confirm(call.clone(), write, &token)).await,
         }
     }
 
-    /// Refuses a write in read-only mode. A token that is spent is let through, since it can only fetch its outcome.
-    async fn check_mode(&self, setup: &Setup, token: Option<&str>) -> Answered<()> {
+    /// Stops a call that may not go on. A token that is spent is let through, since it can only fetch its
+    /// outcome, and to refuse it would be to say that nothing was changed.
+    async fn admit(&self, setup: &Setup, tool: &Tool, caller: &Principal, token: Option<&str>) -> Answered<()> {
         let id = token.and_then(|token| self.named_by(token));
         let unread = |error: Error| if id.is_some() { Answer::blind(&error) } else { error.into() };
-        if !self.is_read_only(setup).await.map_err(unread)? {
-            return Ok(());
+        let known = caller.clone();
+        if caller.is_listed() && !self.store.read(move |view| view.in_standing(&known)).await.map_err(unread)? {
+            return Err(Answer::refused(REMOVED).into());
         }
+        let stop = match setup.config.policy.admit(&tool.name, caller) {
+            Err(denial) => Answer::refused(denial),
+            Ok(()) if !tool.writes() => return Ok(()),
+            Ok(()) if self.tasks.len() > MAX_WRITES_IN_FLIGHT => Fault::Busy("Pawl".into()).into(),
+            Ok(()) if self.is_read_only(setup).await.map_err(unread)? => Answer::refused(READ_ONLY),
+            Ok(()) => return Ok(()),
+        };
         match id {
             Some(id) if self.admin.plan(id).await.map_err(unread)?.is_some_and(|plan| plan.state().has_run()) => Ok(()),
-            _ => Err(Answer::refused(READ_ONLY).into()),
+            _ => Err(stop.into()),
         }
     }
 

@@ -17,10 +17,10 @@ use crate::sandbox::Finding;
 use crate::store::Contention;
 
 impl Gate {
-    pub(super) async fn confirm(self: &Arc<Self>, call: Call, write: Write, token: &str, arrived: Instant) -> Answered {
+    pub(super) async fn confirm(self: &Arc<Self>, call: Call, write: Write, token: &str) -> Answered {
         let wrong = |why| Answer::refused(why).then("Call again without `confirm_token` to get a plan and its token.");
         let id = self.named_by(token).ok_or_else(|| wrong("`confirm_token` is not a token that Pawl issued"))?;
-        let patience = arrived + write.policy().lifetimes.wait;
+        let patience = call.arrived + write.policy().lifetimes.wait;
         let plan = self.find(id, patience).await?;
         let plan = plan
             .ok_or_else(|| wrong("the plan of this `confirm_token` ended long ago, and only the audit log has it"))?;
@@ -28,7 +28,6 @@ impl Gate {
         let plan = plan.ok_or_else(|| wrong("`confirm_token` belongs to another caller, tool or arguments"))?;
         let attempt = Arc::new(Attempt {
             call,
-            arrived,
             write: Arc::new(write),
             latest: self.setup.subscribe(),
             closing: self.closing.clone(),

@@ -99,9 +99,11 @@ fn check(plan: &Plan, by: &Principal, decision: &Decision) -> Result<()> {
                 .help("there is nothing to decide; the caller can make a new plan"));
         }
     }
+    // An identity provider can give one subject another name.
+    let caller = if by.id == plan.proposal.caller_id { &by.name } else { &plan.proposal.caller };
     progress
         .requirement
-        .accepts(by, &plan.proposal.caller)
+        .accepts(by, caller)
         .map_err(|why| Error::new(why).of(ErrorKind::Forbidden).help("someone else must approve it"))?;
     if progress.votes.iter().any(|vote| vote.by.id == by.id || vote.by.name == by.name) {
         return Err(Error::new(format!("`{}` has already approved plan `{id}`", by.name)).help("someone else must too"));

@@ -78,7 +78,7 @@ impl Gate {
         });
         let work = async {
             let execution = Execution::new(Arc::clone(&plan.proposal), lease.clone());
-            let judgement = Arc::new(run(&write, seat, execution).await);
+            let judgement = Arc::new(run(&write, seat, execution, plan.proposal.preview.reversible).await);
             let (id, recorded) = (plan.id.clone(), Arc::clone(&judgement));
             let ended = self.insist(move |tx| record(tx, &id, &recorded)).await;
             self.metrics.executed(ended.as_ref().map_or(State::Unknown, Plan::state).name());
@@ -93,9 +93,9 @@ impl Gate {
     }
 }
 
-async fn run(write: &Write, mut seat: Seat, execution: Execution) -> Judgement {
+async fn run(write: &Write, mut seat: Seat, execution: Execution, reversible: bool) -> Judgement {
     let (ledger, claim) = seat.execute(&write.call(), write.traits, &write.arguments.secrets, execution).await;
-    let inverse = claim.as_ref().ok().and_then(|outcome| outcome.inverse.clone());
+    let inverse = claim.as_ref().ok().and_then(|outcome| outcome.inverse.clone()).filter(|_| reversible);
     let mut judgement = ledger.judge(claim.and_then(|outcome| wit::parse("a result", &outcome.output)));
     if let (Event::Succeed, Some(inverse)) = (judgement.event, inverse) {
         judgement.outcome.inverse = write.inverse(&mut seat, inverse).await;

@@ -114,7 +114,7 @@ pub(super) fn caller_named(view: &View, policy: &Policy, name: &str) -> Result<P
     match view.user_named(name)? {
         Some(user) => user.must_be(Role::Agent).map(|()| user),
         None if name == Principal::local().name => Ok(Principal::local()),
-        None if policy.has_outsiders => Ok(Principal::outsider(name, name, Role::Agent)),
+        None if policy.has_outsiders => Ok(Principal::outsider("", name, name, Role::Agent)),
         None => {
             Err(Error::new(format!("there is no caller `{name}`"))
                 .help("name `local`, or an agent in `pawl user list`"))

@@ -77,7 +77,7 @@ impl Admin {
     /// Deletes the records through one that has been exported.
     pub(crate) async fn prune_audit(&self, by: &Principal, through: Head) -> Result<()> {
         let based = self.act(by, Role::Admin, move |tx, by| {
-            let found = tx.entries_after(through.seq - 1, &AuditFilter::default(), 1)?.pop();
+            let found = tx.entries_after(through.seq.saturating_sub(1), &AuditFilter::default(), 1)?.pop();
             if through.seq <= tx.base()?.seq
                 || found.is_none_or(|entry| (entry.seq, &entry.hash) != (through.seq, &through.hash))
             {

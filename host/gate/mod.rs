@@ -39,6 +39,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -78,6 +79,8 @@ pub struct Gate {
     admin: Admin,
     store: Arc<Store>,
     setup: tokio::sync::watch::Sender<Arc<Setup>>,
+    /// Room for the cancel notices that are being acted on.
+    notices: Arc<Semaphore>,
     metrics: Metrics,
     loader: Loader,
     pinned_read_only: bool,
@@ -130,6 +133,7 @@ impl Gate {
             store,
             setup: tokio::sync::watch::Sender::new(setup),
             loader,
+            notices: Semaphore::new(withdrawing::MAX_NOTICES).into(),
             metrics: Metrics::default(),
             pinned_read_only: options.read_only,
             rejected_edit: None.into(),

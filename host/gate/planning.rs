@@ -13,6 +13,9 @@ use crate::policy::{Policy, Principal, Requirement, Role};
 use crate::sandbox::Finding;
 use crate::store::{Record, Tx, View};
 
+/// How many open plans a caller may have beyond its `open_requests`.
+const MAX_PREVIEWS: usize = 500;
+
 impl Gate {
     pub(super) async fn plan(&self, write: &Write) -> Answered {
         let (_, finding) = write.preview().await?;
@@ -79,6 +82,10 @@ fn join_or_add(
             _ => return Ok(Ok(open)),
         }
     }
+    let limit = policy.open_requests.saturating_add(MAX_PREVIEWS);
+    if tx.count_open_plans(&caller.name)? >= limit {
+        return Ok(Err(format!("you already have {limit} open plans; cancel some, or let them expire")));
+    }
     match shortfall(tx, policy, &requirement, &proposal.caller)? {
         Some(shortfall) => Ok(Err(shortfall)),
         None => tx.add_plan(proposal, requirement).map(Ok),
@@ -101,7 +108,7 @@ pub(super) fn shortfall(
         _ if requirement.approvals == 0 => return Ok(None),
         (_, false) => view.approvers()?,
         // Whom the identity provider would vouch for is not known until they come.
-        (Some(named), true) => named.iter().map(|name| Principal::outsider(name, name, Role::Approver)).collect(),
+        (Some(named), true) => named.iter().map(|name| Principal::outsider("", name, name, Role::Approver)).collect(),
         (None, true) => return Ok(None),
     };
     let able = people.iter().filter(|person| requirement.accepts(person, caller).is_ok()).count();

@@ -70,10 +70,12 @@ impl Gate {
     }
 }
 
-/// Ends the plans and grants that were made for other bytes or targets, so that changing back does not revive them.
+/// Ends the plans and grants that were made for other bytes or targets, so that changing back does not revive
+/// them, and the standing of those whom another issuer vouched for.
 pub(super) async fn retire(store: &Store, setup: &Arc<Setup>) -> Result<()> {
     let bindings: BTreeMap<_, _> = setup.catalog.instances.iter().map(|(name, it)| (name, &it.binding)).collect();
-    let digest = crypto::digest(json::to_text(&bindings));
+    let issuer = setup.config.oidc.as_ref().map(|oidc| oidc.issuer.get_ref().clone()).unwrap_or_default();
+    let digest = crypto::digest(json::to_text(&(bindings, &issuer)));
     if store.read(|view| view.bindings()).await?.as_ref() == Some(&digest) {
         return Ok(());
     }
@@ -92,7 +94,7 @@ pub(super) async fn retire(store: &Store, setup: &Arc<Setup>) -> Result<()> {
         for grant in tx.grants()?.iter().filter(|grant| has_moved(&grant.tool, &grant.binding)) {
             tx.end_grant(grant, HOST, MOVED)?;
         }
-        tx.set_bindings(&digest)
+        tx.set_bindings(&digest, &issuer)
     });
     retired.await
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::calling::Answered;
 use super::write::{Undo, Write};
-use super::{Answer, Gate, Setup};
+use super::{Answer, Gate, Setup, Status};
 use crate::catalog::Action;
 use crate::contract as wit;
 use crate::error::Result;
@@ -25,7 +25,11 @@ impl Gate {
         id: &str,
         has_token: bool,
     ) -> Answered<Write> {
-        let plan = self.own_plan(caller, id).await?;
+        let plan = self.own_plan(caller, id).await.map_err(|mut stop| {
+            // If the store is down, the undo that a token names may have run.
+            stop.changed = (has_token && stop.status != Status::Invalid).then_some(None);
+            stop
+        })?;
         let refuse = |why: &str| Answer::refused(format!("plan `{id}` cannot be undone: {why}"));
         let inverse = match plan.progress.outcome.as_ref().and_then(|outcome| outcome.inverse.as_ref()) {
             Some(inverse) => inverse,
@@ -38,7 +42,9 @@ impl Gate {
         if !has_token && let Some(obstacle) = self.store.read(move |view| obstacle(view, &original)).await? {
             return Err(Answer::refused(obstacle).into());
         }
-        setup.config.policy.admit(&inverse.tool, caller).map_err(|why| refuse(&why))?;
+        if !has_token {
+            setup.config.policy.admit(&inverse.tool, caller).map_err(|why| refuse(&why))?;
+        }
         let moved = || refuse("its plugin or target has been changed since");
         let tool = setup.catalog.tools.get(&inverse.tool).ok_or_else(moved)?;
         if !matches!(&tool.action, Action::Write(export, _) if export.instance.binding == plan.proposal.binding) {

@@ -1,5 +1,6 @@
 //! Ending the plans of calls that were given up. A store that is down delays this, and does not prevent it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Gate;
@@ -8,6 +9,7 @@ use crate::plan::{Event, Plan};
 use crate::store::Tx;
 
 pub const ABANDONED: &str = "the call that carried its token was cancelled or lost its connection";
+pub const MAX_NOTICES: usize = 256;
 /// How long to wait before offering a store what it has just refused.
 const RETRY: Duration = Duration::from_millis(200);
 /// How many more times a process that is ending offers it.
@@ -20,10 +22,18 @@ impl Gate {
         self.tasks.track_future(self.insist(move |tx| withdraw(tx, &id, reason))).await
     }
 
-    /// Acts on a notice that the call with this ticket is cancelled, in whichever process that call is.
-    pub(crate) async fn cancel_call(&self, ticket: String) -> Result<()> {
-        let cancel = move |tx: &Tx| tx.cancel_call(&ticket)?.map(|plan| withdraw(tx, &plan, ABANDONED)).transpose();
-        self.tasks.track_future(self.insist(cancel)).await.map(drop)
+    /// Acts on a notice that the call with this ticket is cancelled, in whichever process that call is. The
+    /// work goes on whether or not the result, which says if it was done, is waited for.
+    pub(crate) fn cancel_call(self: &Arc<Self>, ticket: String) -> impl Future<Output = bool> + use<> {
+        let (gate, room, ticket) =
+            (Arc::clone(self), Arc::clone(&self.notices).try_acquire_owned(), crate::crypto::digest(ticket));
+        let cancel =
+            move |tx: &Tx| tx.cancel_call(&ticket)?.iter().try_for_each(|plan| withdraw(tx, plan, ABANDONED).map(drop));
+        // Any agent can send these at will, so they wait their turn, and only so many do.
+        let noting = self.tasks.spawn(async move {
+            room.is_ok() && (gate.store.write(cancel.clone()).await.is_ok() || gate.insist(cancel).await.is_ok())
+        });
+        async { noting.await.unwrap_or(false) }
     }
 
     /// Offers the store a change until it is taken, for what must not be forgotten.

@@ -14,18 +14,16 @@ use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
-use rmcp::model::{
-    ClientCapabilities, ProtocolVersion, RequestId, RequestMetaObject, ServerJsonRpcMessage, ServerResult,
-};
+use rmcp::model::{ClientCapabilities, ProtocolVersion, RequestId};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde::Deserialize;
 
-use super::plain::PlainCall;
+use super::plain::{self, PlainCall};
 use super::{Client, Server, elicitation};
+use crate::crypto;
 use crate::policy::Role;
-use crate::web::{MAX_BODY, Peer, Rejection, Site};
-use crate::{crypto, json};
+use crate::web::{MAX_BODY, Peer, Rejection, Site, read_body};
 
 const SESSION: &str = "mcp-session-id";
 const VERSION: &str = "mcp-protocol-version";
@@ -72,16 +70,14 @@ impl Endpoint {
             let (id, call) = (call.id.clone(), client.call(&call.id, call.tool, call.arguments.into()));
             // Thousands of calls may be waiting, and these share their memory with the connection's buffer.
             drop((parts, body));
-            return respond(site.gate.call(call).await, id, &version);
+            return ([(CONTENT_TYPE, "application/json")], plain::response(site.gate.call(call).await, id, &version))
+                .into_response();
         }
         let Outline { id, method, params } = serde_json::from_slice(&body).unwrap_or_default();
         match (method.as_deref(), &id, params.request_id) {
             (Some("notifications/cancelled"), None, Some(cancelled)) => {
-                // On its own task, so that the notice stands even if its sender does not stay for the reply.
-                let (gate, ticket) = (Arc::clone(&site.gate), client.ticket(&cancelled));
-                let noted = tokio::spawn(async move { gate.cancel_call(ticket).await }).await;
-                return if let Ok(Ok(())) = noted { StatusCode::ACCEPTED } else { StatusCode::SERVICE_UNAVAILABLE }
-                    .into_response();
+                let noted = site.gate.cancel_call(client.ticket(&cancelled)).await;
+                return if noted { StatusCode::ACCEPTED } else { StatusCode::SERVICE_UNAVAILABLE }.into_response();
             }
             // An answer to an elicitation, which counts for nothing.
             (None, Some(_), _) => return StatusCode::ACCEPTED.into_response(),
@@ -101,22 +97,25 @@ impl Endpoint {
 }
 
 pub async fn handle(State(endpoint): State<Endpoint>, Extension(peer): Extension<Peer>, request: Request) -> Response {
+    // Checking a token can be slow, and the caller has been waiting all that time.
+    let arrived = tokio::time::Instant::now();
     let (site, (parts, body)) = (&endpoint.0.0, request.into_parts());
     let caller = match site.bearer(&parts.headers, peer).await {
         Ok(caller) if caller.role == Role::Agent => caller,
         Ok(_) => return site.reject(Rejection::Forbidden),
         Err(why) => return site.reject(why),
     };
-    let session = text(&parts.headers, SESSION).map(String::from);
+    let session = text(&parts.headers, SESSION).unwrap_or_default().to_owned();
     match parts.method {
-        Method::POST => {
-            let Ok(body) = axum::body::to_bytes(body, MAX_BODY).await else {
-                return StatusCode::PAYLOAD_TOO_LARGE.into_response();
-            };
-            let session = session.unwrap_or_default();
-            endpoint.post(Client { caller, opens_links: session.ends_with(OPENS_LINKS), session }, parts, body).await
-        }
-        Method::GET if session.is_some() => list_changes(site),
+        Method::POST => match read_body(body, MAX_BODY).await {
+            Ok(body) => {
+                let client =
+                    Client { caller, opens_links: session.ends_with(OPENS_LINKS), session, arrived: Some(arrived) };
+                endpoint.post(client, parts, body).await
+            }
+            Err(status) => status.into_response(),
+        },
+        Method::GET if !session.is_empty() => list_changes(site),
         _ => (StatusCode::METHOD_NOT_ALLOWED, [("allow", "POST")]).into_response(),
     }
 }
@@ -126,39 +125,18 @@ fn text<'a>(headers: &'a HeaderMap, name: impl axum::http::header::AsHeaderName)
     values.next().filter(|_| values.next().is_none())?.to_str().ok()
 }
 
-/// The revision of a call in which rmcp would find nothing to refuse, and no link to offer.
-///
-/// Such a call skips rmcp, which would make it a whole session's tasks and channels to hold while it waits.
+/// The revision of a call in whose headers rmcp would find nothing to refuse.
 fn regular_version(headers: &HeaderMap, call: &PlainCall) -> Option<ProtocolVersion> {
-    let accept = text(headers, ACCEPT)?;
-    let is_json = text(headers, CONTENT_TYPE)? == "application/json";
-    let stated = text(headers, VERSION)?;
+    let (accept, stated) = (text(headers, ACCEPT)?, text(headers, VERSION)?);
     let version = [ProtocolVersion::V_2025_06_18, ProtocolVersion::V_2025_11_25, ProtocolVersion::V_2026_07_28];
     let version = version.into_iter().find(|version| version.as_str() == stated)?;
-    let in_body = call.meta.as_ref().and_then(RequestMetaObject::protocol_version);
-    let agrees = if version == ProtocolVersion::V_2026_07_28 {
-        let meta = call.meta.as_ref()?;
-        in_body.as_ref() == Some(&version)
-            && meta.missing_required_keys(&version).is_empty()
-            && !elicitation::opens_links(meta.client_capabilities())
-            && (text(headers, "mcp-method")?, text(headers, "mcp-name")?) == ("tools/call", &call.tool)
-    } else {
-        in_body.is_none()
-    };
-    (agrees && is_json && accept.contains("application/json") && accept.contains("text/event-stream"))
-        .then_some(version)
-}
-
-fn respond(answer: crate::Result<crate::Answer>, id: RequestId, version: &ProtocolVersion) -> Response {
-    let message = match answer {
-        Ok(answer) => {
-            let mut result = super::result(answer);
-            result.result_type = result.result_type.filter(|_| *version == ProtocolVersion::V_2026_07_28);
-            ServerJsonRpcMessage::response(ServerResult::CallToolResult(result), id)
-        }
-        Err(error) => ServerJsonRpcMessage::error(super::no_such_tool(&error), Some(id)),
-    };
-    ([(CONTENT_TYPE, "application/json")], json::to_text(&message)).into_response()
+    let is_routed =
+        || (text(headers, "mcp-method"), text(headers, "mcp-name")) == (Some("tools/call"), Some(&call.tool));
+    let is_regular = call.is_regular(&version)
+        && (version < ProtocolVersion::V_2026_07_28 || is_routed())
+        && text(headers, CONTENT_TYPE)? == "application/json"
+        && ["application/json", "text/event-stream"].iter().all(|kind| accept.contains(kind));
+    is_regular.then_some(version)
 }
 
 /// The stream on which the revisions before 2026-07-28 hear that the list of tools has changed.

@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 use axum::http::request::Parts;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, CancelledNotificationParam, ContentBlock, Implementation,
-    ListToolsResult, PaginatedRequestParams, RequestId, ServerCapabilities, ServerConfig, SubscriptionFilter,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, RequestId, ServerCapabilities, ServerConfig, SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -53,15 +53,18 @@ struct Client {
     session: String,
     /// Whether it is known, from a handshake that rmcp has not kept, to open links.
     opens_links: bool,
+    /// Over HTTP, when its request came in.
+    arrived: Option<tokio::time::Instant>,
 }
 
 impl Client {
     fn ticket(&self, request: &RequestId) -> String {
-        crate::crypto::digest(json::to_text(&(&self.caller.id, &self.session, request)))
+        json::to_text(&(&self.caller.id, &self.session, request))
     }
 
     fn call(&self, request: &RequestId, tool: String, arguments: String) -> Call {
-        Call { arguments, ticket: Some(self.ticket(request)), ..Call::new(self.caller.clone(), tool, "") }
+        let call = Call::new(self.caller.clone(), tool, "");
+        Call { arguments, ticket: Some(self.ticket(request)), arrived: self.arrived.unwrap_or(call.arrived), ..call }
     }
 }
 
@@ -127,13 +130,6 @@ impl ServerHandler for Server {
             return Ok(offer);
         }
         Ok(CallToolResponse::Complete(result(answer)))
-    }
-
-    /// For a cancellation that has crossed its call's answer.
-    async fn on_cancelled(&self, notice: CancelledNotificationParam, _: NotificationContext<RoleServer>) {
-        if let Some((client, request)) = self.client.as_ref().zip(notice.request_id) {
-            _ = self.gate.cancel_call(client.ticket(&request)).await;
-        }
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {

@@ -1,11 +1,16 @@
-//! The usual `tools/call`, read in one pass.
+//! The usual `tools/call`, read in one pass and answered without rmcp.
 //!
-//! rmcp's types copy a message once for each kind that it might be, and cannot say that its arguments are
-//! too deep. Anything that is not plainly a call is left to them.
+//! rmcp copies a message once for each kind that it might be, cannot say that arguments are too deep, and
+//! over HTTP makes a whole session to hold while a call waits. Anything at all unusual is left to it.
 
-use rmcp::model::{RequestId, RequestMetaObject};
+use rmcp::model::{ProtocolVersion, RequestId, RequestMetaObject, ServerJsonRpcMessage};
 use serde::Deserialize;
 use serde_json::value::RawValue;
+
+use super::elicitation::opens_links;
+use crate::error::Result;
+use crate::gate::Answer;
+use crate::json::to_text;
 
 pub struct PlainCall<'a> {
     pub id: RequestId,
@@ -40,4 +45,45 @@ impl<'a> PlainCall<'a> {
         };
         Some(Self { id, tool: params.name, arguments: params.arguments.map_or("{}", RawValue::get), meta: params.meta })
     }
+}
+
+impl PlainCall<'_> {
+    /// Whether its own metadata is as `version` has it, and asks for no link.
+    pub fn is_regular(&self, version: &ProtocolVersion) -> bool {
+        let stated = self.meta.as_ref().and_then(RequestMetaObject::protocol_version);
+        match &self.meta {
+            _ if *version < ProtocolVersion::V_2026_07_28 => stated.is_none(),
+            Some(meta) if stated.as_ref() == Some(version) => {
+                meta.missing_required_keys(version).is_empty() && !opens_links(meta.client_capabilities())
+            }
+            _ => false,
+        }
+    }
+}
+
+/// The response to a plain call. The answer is serialized once, and serves as both structure and text.
+pub fn response(answer: Result<Answer>, id: RequestId, version: &ProtocolVersion) -> String {
+    let answer = match answer {
+        Ok(answer) => answer,
+        Err(error) => return to_text(&ServerJsonRpcMessage::error(super::no_such_tool(&error), Some(id))),
+    };
+    let (id, object, is_error) = (to_text(&id), to_text(&answer), answer.status.is_error());
+    let kind = if *version < ProtocolVersion::V_2026_07_28 { "" } else { r#""resultType":"complete","# };
+    let mut message = String::with_capacity(object.len() * 9 / 4 + 256);
+    message.extend([r#"{"jsonrpc":"2.0","id":"#, &id, r#","result":{"#, kind, r#""content":[{"type":"text","text":""#]);
+    // Compact JSON holds no control code, so only these two need escaping.
+    let mut rest = object.as_str();
+    while let Some((plain, marked)) = memchr::memchr2(b'"', b'\\', rest.as_bytes()).map(|at| rest.split_at(at)) {
+        let (mark, after) = marked.split_at(1);
+        message.extend([plain, "\\", mark]);
+        rest = after;
+    }
+    message.extend([
+        rest,
+        r#""}],"structuredContent":"#,
+        &object,
+        r#","isError":"#,
+        if is_error { "true}}" } else { "false}}" },
+    ]);
+    message
 }

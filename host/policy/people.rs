@@ -57,8 +57,13 @@ impl Principal {
     }
 
     /// Someone whom the identity provider vouches for, and the store does not list.
-    pub(crate) fn outsider(subject: &str, name: &str, role: Role) -> Self {
-        Self { id: format!("{OUTSIDER}{subject}"), name: name.into(), role, owner: None }
+    pub(crate) fn outsider(issuer: &str, subject: &str, name: &str, role: Role) -> Self {
+        Self { id: format!("{OUTSIDER}{issuer} {subject}"), name: name.into(), role, owner: None }
+    }
+
+    /// Who vouched for them, if they are an outsider.
+    pub(crate) fn issuer(&self) -> Option<&str> {
+        Some(self.id.strip_prefix(OUTSIDER)?.split_once(' ')?.0)
     }
 
     /// Whether their standing is the store's to say.

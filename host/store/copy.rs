@@ -5,8 +5,8 @@ use super::location::apart;
 use super::{Head, Location, Store, View};
 use crate::error::{Error, Result};
 
-/// Each table, and its first column, by which it is read a page at a time.
-const TABLES: [(&str, &str); 9] = [
+/// Each table but `calls`, which matters for only seconds, and the first column, by which it is paged.
+const TABLES: [(&str, &str); 8] = [
     ("meta", "name"),
     ("users", "name"),
     ("plans", "id"),
@@ -14,7 +14,6 @@ const TABLES: [(&str, &str); 9] = [
     ("audit", "seq"),
     ("grants", "id"),
     ("sessions", "hash"),
-    ("calls", "ticket"),
     ("outbox", "webhook"),
 ];
 
@@ -38,7 +37,7 @@ impl Store {
         apart(|| {
             let source = self.location.connect()?;
             source.begin()?;
-            if View::new(&*source)?.current_open_plans(None)?.iter().any(|plan| plan.state().has_run()) {
+            if View::new(&*source)?.count_running()? > 0 {
                 return Err(Error::new("a plan is running").help("stop the servers first, which lets it finish"));
             }
             source.script(SEAL).map_err(|_| {

@@ -238,7 +238,9 @@ impl<'a> Tx<'a> {
         self.execute(sql, cells![name, value]).map(drop)
     }
 
-    pub fn set_bindings(&self, digest: &str) -> Result<()> {
+    /// `issuer` is whose outsiders are in standing from now on. Empty is nobody's.
+    pub fn set_bindings(&self, digest: &str, issuer: &str) -> Result<()> {
+        self.set_meta("issuer", issuer)?;
         self.set_meta("bindings", digest)
     }
 

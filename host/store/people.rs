@@ -56,7 +56,10 @@ impl View<'_> {
 
     /// Whether someone who was authenticated earlier still is who they were.
     pub fn in_standing(&self, principal: &Principal) -> Result<bool> {
-        Ok(!principal.is_listed() || self.user_named(&principal.name)?.as_ref() == Some(principal))
+        Ok(match principal.issuer() {
+            Some(issuer) => self.optional_meta("issuer")?.as_deref() == Some(issuer),
+            None => principal.is_local() || self.user_named(&principal.name)?.as_ref() == Some(principal),
+        })
     }
 }
 

@@ -77,11 +77,24 @@ impl View<'_> {
         }))
     }
 
-    /// The plans that are still open as they read now.
-    pub fn current_open_plans(&self, caller: Option<&str>) -> Result<Vec<Plan>> {
-        let mut plans = self.stored_open_plans(caller)?;
-        plans.retain(|plan| plan.stage.at(self.now).state.is_open());
-        Ok(plans)
+    /// Up to `limit` of a caller's open plans, latest to end first.
+    pub fn open_plans_of(&self, caller: &str, limit: usize) -> Result<Vec<Plan>> {
+        let condition = "intent IS NOT NULL AND caller = ?1 AND until > ?2 ORDER BY until DESC LIMIT ?3";
+        self.plans(condition, cells![caller, self.now, limit])
+    }
+
+    pub fn count_open_plans(&self, caller: &str) -> Result<usize> {
+        self.count("intent IS NOT NULL AND caller = ?1 AND until > ?2", cells![caller, self.now])
+    }
+
+    pub fn count_running(&self) -> Result<usize> {
+        self.count("intent IS NOT NULL AND state = 'running' AND until > ?1", cells![self.now])
+    }
+
+    fn count(&self, condition: &str, parameters: &[Cell]) -> Result<usize> {
+        let count =
+            self.one(&format!("SELECT count(*) FROM plans WHERE {condition}"), parameters, |row| row.integer(0))?;
+        count.unwrap_or(0).try_into().map_err(damaged)
     }
 
     /// Up to `limit` of the plans that await a decision, oldest first.
@@ -94,23 +107,19 @@ impl View<'_> {
 
     /// How many plans, of one caller or of all, await a decision.
     pub fn count_requests(&self, caller: Option<&str>) -> Result<usize> {
-        let (sql, count) =
-            ("SELECT count(*) FROM plans WHERE state = 'awaiting_approval' AND until > ?1", |row: Row| row.integer(0));
-        let count = match caller {
+        let awaiting = "state = 'awaiting_approval' AND until > ?1";
+        match caller {
             Some(caller) => {
-                self.one(&format!("{sql} AND intent IS NOT NULL AND caller = ?2"), cells![self.now, caller], count)
+                self.count(&format!("{awaiting} AND intent IS NOT NULL AND caller = ?2"), cells![self.now, caller])
             }
-            None => self.one(sql, cells![self.now], count),
-        };
-        count?.unwrap_or(0).try_into().map_err(damaged)
+            None => self.count(awaiting, cells![self.now]),
+        }
     }
 
     /// Up to `limit` of the unknown outcomes that have no finding, newest first, and how many there are.
     pub fn doubts(&self, limit: usize) -> Result<(Vec<Plan>, usize)> {
-        let count =
-            self.one("SELECT count(*) FROM plans WHERE intent IS NULL AND doubt = 1", &[], |row| row.integer(0))?;
         let plans = self.plans("intent IS NULL AND doubt = 1 ORDER BY until DESC LIMIT ?1", cells![limit])?;
-        Ok((plans, count.unwrap_or(0).try_into().map_err(damaged)?))
+        Ok((plans, self.count("intent IS NULL AND doubt = 1", &[])?))
     }
 
     /// The running plans whose lease has run out.

@@ -145,7 +145,7 @@ impl Connection for Postgres {
         self.script("BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0")?;
         let is_new = !self.has_tables()?;
         if is_new {
-            self.script(&schema.replace("INTEGER PRIMARY KEY", "BIGINT PRIMARY KEY"))?;
+            self.script(&schema.replace("INTEGER PRIMARY KEY", "BIGINT PRIMARY KEY").replace(" WITHOUT ROWID", ""))?;
         }
         Ok(is_new)
     }

@@ -46,11 +46,14 @@ impl Tx<'_> {
         let ended = "SELECT id FROM plans WHERE intent IS NULL AND doubt = 0 AND until < ?1 LIMIT ?2";
         let idle = "SELECT resource FROM claims WHERE NOT EXISTS \
                     (SELECT 1 FROM plans WHERE id = claims.plan AND (intent IS NOT NULL OR until > ?1)) LIMIT ?2";
-        let over = "SELECT ticket FROM calls WHERE until < ?1 AND (plan IS NOT NULL OR until < ?3) LIMIT ?2";
+        let over = "SELECT ticket, plan FROM calls WHERE until < ?1 AND (plan <> '' OR until < ?3) LIMIT ?2";
         let forgotten = [
             self.execute(&format!("DELETE FROM plans WHERE id IN ({ended})"), cells![self.now - retention, BATCH])?,
             self.execute(&format!("DELETE FROM claims WHERE resource IN ({idle})"), cells![settled, BATCH])?,
-            self.execute(&format!("DELETE FROM calls WHERE ticket IN ({over})"), cells![self.now, BATCH, settled])?,
+            self.execute(
+                &format!("DELETE FROM calls WHERE (ticket, plan) IN ({over})"),
+                cells![self.now, BATCH, settled],
+            )?,
             self.execute("DELETE FROM sessions WHERE until < ?1", cells![self.now])?,
         ];
         Ok(forgotten.iter().any(|&count| count >= BATCH))

@@ -1,4 +1,4 @@
--- `format`, `key` (signs tokens and intents), `read_only`, `bindings`, and `base` (where a pruned log starts).
+-- `format`, `key` (signs tokens and intents), `read_only`, `bindings`, `issuer`, and `base` (where a pruned log starts).
 CREATE TABLE meta (
     name TEXT PRIMARY KEY,
     value TEXT NOT NULL
@@ -39,7 +39,7 @@ CREATE INDEX inbox ON plans (since, until) WHERE state = 'awaiting_approval';
 CREATE TABLE claims (
     resource TEXT PRIMARY KEY,
     plan TEXT NOT NULL
-);
+) WITHOUT ROWID;
 
 CREATE TABLE audit (
     seq INTEGER PRIMARY KEY,
@@ -74,12 +74,13 @@ CREATE TABLE sessions (
     until BIGINT NOT NULL
 );
 
--- Recent calls that carried a token. A null plan is a cancel notice that has not met its call.
+-- Recent calls that carried a token. An empty plan is a cancel notice that has not met its call.
 CREATE TABLE calls (
-    ticket TEXT PRIMARY KEY,
-    plan TEXT,
-    until BIGINT NOT NULL
-);
+    ticket TEXT NOT NULL,
+    plan TEXT NOT NULL,
+    until BIGINT NOT NULL,
+    PRIMARY KEY (ticket, plan)
+) WITHOUT ROWID;
 
 CREATE TABLE outbox (
     webhook TEXT PRIMARY KEY,

@@ -2,6 +2,7 @@
 //! transaction, so that many callers share the cost of one flush to disk.
 
 use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -30,6 +31,9 @@ type Settle = Box<dyn FnOnce(Result<()>) + Send>;
 /// Runs a change, or tells its author why there is no transaction. Returns none if it failed.
 type Change = Box<dyn FnOnce(Result<&Tx>) -> Option<Settle> + Send>;
 
+/// A record that goes with no change, and when it happened.
+type Deferred = (Record, Timestamp);
+
 /// Whose turn comes first. However many calls are queued, a person's decision is in the next transaction.
 #[derive(Clone, Copy)]
 pub enum Lane {
@@ -40,7 +44,7 @@ pub enum Lane {
 #[derive(Default)]
 struct Queue {
     lanes: [VecDeque<Change>; 2],
-    backlog: VecDeque<(Record, Timestamp)>,
+    backlog: VecDeque<Deferred>,
     backlog_due: Option<Instant>,
     failing: bool,
     closed: bool,
@@ -158,7 +162,7 @@ impl Shared {
     }
 
     /// Waits until there is something to commit. None means that there never will be.
-    fn next_batch(&self) -> Option<(Vec<Change>, Vec<(Record, Timestamp)>)> {
+    fn next_batch(&self) -> Option<(Vec<Change>, Vec<Deferred>)> {
         let mut queue = self.queue.lock();
         while queue.lanes.iter().all(VecDeque::is_empty) {
             match queue.backlog_due {
@@ -177,7 +181,7 @@ impl Shared {
         &self,
         connection: &mut Option<Box<dyn Connection>>,
         changes: Vec<Change>,
-        records: &[(Record, Timestamp)],
+        records: &[Deferred],
     ) -> Result<()> {
         let (mut changes, mut applied, mut news) = (changes.into_iter(), Vec::new(), Vec::new());
         // A connection that was idle may have been closed by a server that is now back.
@@ -218,7 +222,8 @@ impl Shared {
 /// Runs one change under a savepoint, so that its failure costs the others nothing.
 fn apply(connection: &dyn Connection, change: Change, applied: &mut Vec<Settle>, news: &mut Vec<Record>) -> Result<()> {
     let tx = connection.execute("SAVEPOINT change", &[]).and_then(|_| Tx::new(connection));
-    match change(tx.as_ref().map_err(Error::clone)) {
+    // A panic costs its own change too, and must not end the only writer.
+    match catch_unwind(AssertUnwindSafe(|| change(tx.as_ref().map_err(Error::clone)))).unwrap_or(None) {
         Some(settle) => {
             applied.push(settle);
             news.extend(tx?.news.into_inner());

@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use serde_json::json;
 
-use super::{MAX_BODY, Peer, Rejection, Site};
+use super::{MAX_BODY, Peer, Rejection, Site, read_body};
 use crate::desk::Errand;
 use crate::error::{Error, ErrorKind};
 use crate::policy::Role;
@@ -22,8 +22,9 @@ pub async fn run(State(site): State<Arc<Site>>, Extension(peer): Extension<Peer>
         Ok(by) => by,
         Err(why) => return site.reject(why),
     };
-    let Ok(body) = axum::body::to_bytes(body, MAX_BODY).await else {
-        return StatusCode::PAYLOAD_TOO_LARGE.into_response();
+    let body = match read_body(body, MAX_BODY).await {
+        Ok(body) => body,
+        Err(status) => return status.into_response(),
     };
     let errand = serde_json::from_slice::<Errand>(&body).map_err(|error| {
         Error::new(format!("the server does not understand the request: {error}"))

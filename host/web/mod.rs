@@ -12,6 +12,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::body::{Body, Bytes};
+use axum::http::StatusCode;
 use axum::routing::{any, get, post};
 use tokio_util::sync::CancellationToken;
 
@@ -112,4 +114,10 @@ pub fn console_beside(gate: &Arc<Gate>, stop: CancellationToken) -> Result<()> {
 
 fn is_loopback(address: SocketAddr) -> bool {
     address.ip().to_canonical().is_loopback()
+}
+
+/// A request's whole body, unless it is too large or too slow in coming.
+pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, StatusCode> {
+    let read = tokio::time::timeout(Duration::from_secs(30), axum::body::to_bytes(body, limit)).await;
+    read.map_err(|_| StatusCode::REQUEST_TIMEOUT)?.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)
 }

@@ -29,8 +29,8 @@ const MAX_NAME: usize = 256;
 
 #[derive(Default)]
 pub struct Keys {
-    known: Mutex<Option<Arc<KeySet>>>,
-    last_fetch: tokio::sync::Mutex<Option<Instant>>,
+    known: Arc<Mutex<Option<Arc<KeySet>>>>,
+    last_fetch: Arc<tokio::sync::Mutex<Option<Instant>>>,
 }
 
 struct KeySet {
@@ -62,17 +62,28 @@ impl Keys {
     async fn holding(&self, id: &Option<String>, config: &OidcConfig, home: &Path) -> Option<Arc<KeySet>> {
         let within =
             |age| self.known.lock().clone().filter(|set| set.fetched.elapsed() < age && set.source == source(config));
-        let current = || within(FRESH).filter(|set| id.is_none() || set.keys.iter().any(|(known, _)| known == id));
-        if let Some(set) = current() {
+        let holding = |age| within(age).filter(|set| id.is_none() || set.keys.iter().any(|(known, _)| known == id));
+        if let Some(set) = holding(FRESH) {
             return Some(set);
         }
-        let mut last_fetch = self.last_fetch.lock().await;
-        if current().is_none() && last_fetch.is_none_or(|last| last.elapsed() >= REFETCH) {
-            match fetch(config, home).await {
-                Ok(set) => *self.known.lock() = Some(Arc::new(set)),
-                Err(why) => tracing::error!("cannot fetch the keys of {}: {why}", config.issuer),
-            }
-            *last_fetch = Some(Instant::now());
+        let turn = Arc::clone(&self.last_fetch);
+        // Keys that will still do are not kept waiting for a fetch that is under way.
+        let mut last_fetch = match (Arc::clone(&turn).try_lock_owned(), holding(USABLE)) {
+            (Ok(turn), _) => turn,
+            (Err(_), Some(set)) => return Some(set),
+            (Err(_), None) => turn.lock_owned().await,
+        };
+        if holding(FRESH).is_none() && last_fetch.is_none_or(|last| last.elapsed() >= REFETCH) {
+            let (known, config, home) = (Arc::clone(&self.known), config.clone(), home.to_owned());
+            // On its own task, so that a client that hangs up can neither stop it nor cause another.
+            let fetching = tokio::spawn(async move {
+                match fetch(&config, &home).await {
+                    Ok(set) => *known.lock() = Some(Arc::new(set)),
+                    Err(why) => tracing::error!("cannot fetch the keys of {}: {why}", config.issuer),
+                }
+                *last_fetch = Some(Instant::now());
+            });
+            _ = fetching.await;
         }
         within(USABLE)
     }
@@ -124,8 +135,8 @@ fn identity(claims: &Value, config: &OidcConfig) -> Result<Identity, Rejection> 
     // A token that an agent can use decides nothing, whatever else it claims.
     let role = [Role::Agent, Role::Admin, Role::Approver].into_iter().find(holds);
     let ((name, role), subject) = name.zip(role).zip(claims["sub"].as_str()).ok_or(Rejection::Forbidden)?;
-    let expires = claims["exp"].as_i64().map(|seconds| Timestamp(seconds.saturating_mul(1000)));
-    Ok(Identity { principal: Principal::outsider(subject, name, role), expires })
+    let expires = Some(Timestamp((claims["exp"].as_f64().ok_or(Rejection::Unauthenticated)? * 1000.0) as i64));
+    Ok(Identity { principal: Principal::outsider(config.issuer.get_ref(), subject, name, role), expires })
 }
 
 /// RFC 9728: tells a client where to get a token.

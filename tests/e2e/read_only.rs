@@ -89,6 +89,8 @@ fn a_spent_token_still_tells_its_outcome() {
     home.put_secret("KEY");
     home.set_read_only(true);
     assert_eq!(home.confirm(&plan).is("executed").changed(true)["replayed"], true);
+    home.append_config("[[rules]]\ndeny = true");
+    home.confirm(&plan).is("executed").changed(true);
     assert!(home.has_secret("KEY"));
 }
 

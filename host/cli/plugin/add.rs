@@ -62,7 +62,8 @@ impl Add {
             .dirs
             .values()
             .for_each(|dir| shell.say(format!("Directory: {}", inert(&home.join(dir).display().to_string()))));
-        if !self.yes && !(shell.is_interactive() && shell.agrees("\nAccept, and pin this digest?").await?) {
+        let accepted = self.yes || (shell.is_interactive() && shell.agrees("\nAccept, and pin this digest?").await?);
+        if !accepted {
             return Err(Error::new("the plugin was not accepted, so nothing was changed")
                 .help("accept it at a terminal, or with --yes"));
         }

@@ -169,3 +169,24 @@ fn an_agent_cannot_flood_the_approvers() {
     home.deny(&first).ok();
     agent.confirm(&third).is("awaiting_approval");
 }
+
+#[test]
+fn a_cancel_that_could_mean_either_of_two_calls_withdraws_both() {
+    let Team { home, server, bot } = &Team::new();
+    let waiting = ["A", "B"].map(|name| {
+        let agent = server.agent(bot, Revision::July2026);
+        let plan = home.requested_removal(&agent, name);
+        agent.send_waiting(home, &plan)
+    });
+    server.agent(bot, Revision::July2026).cancel(waiting[0].0);
+    assert!(home.approvals().is_empty());
+}
+
+#[test]
+fn previews_are_capped_too() {
+    let home = crate::support::Home::new();
+    home.prepend_config("open_requests = 1");
+    let client = home.client();
+    (0..501).for_each(|number| drop(client.plan(ADD, valued(&format!("K{number}"), "value"))));
+    client.call(ADD, valued("ONE_MORE", "value")).is("refused").says("open plans");
+}

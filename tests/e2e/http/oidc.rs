@@ -126,3 +126,41 @@ fn a_client_with_no_token_is_told_where_to_get_one() {
     assert_eq!(metadata["resource"], server.url() + "/mcp");
     assert_eq!(metadata["authorization_servers"], json!([issuer.mock.url]));
 }
+
+#[test]
+fn outsiders_lose_their_sessions_and_votes_with_their_issuer() {
+    let issuer = Issuer::start();
+    let Team { home, server, .. } = &issuer.team("");
+    let ana = Visitor::sign_in(server.address, &issuer.token(json!({"sub": "ana", "roles": ["approver"]})));
+    let plan = home.requested_removal(home, "KEY");
+    ana.decide("approve", &plan).is(303);
+    home.write_config(home.config().split("[oidc]").next().unwrap());
+    home.confirm(&plan).is("withdrawn");
+    ana.get("/").is(303);
+    assert!(home.has_secret("KEY"));
+}
+
+#[test]
+fn a_subject_cannot_approve_its_own_request_under_another_name() {
+    let issuer = Issuer::start();
+    let Team { home, server, .. } = &issuer.team("name_claim = \"name\"");
+    let plan = home.requested_removal(&server.agent(&issuer.token(json!({"name": "old"})), Revision::July2026), "KEY");
+    Visitor::sign_in(server.address, &issuer.token(json!({"name": "new", "roles": ["approver"]})))
+        .decide("approve", &plan)
+        .is(403);
+}
+
+#[test]
+fn time_spent_checking_a_token_counts_against_the_start_of_its_call() {
+    let issuer = Issuer::start();
+    let team = issuer.team("");
+    let (home, token) = (&team.home, issuer.token(json!({})));
+    let plan = home.approved_removal(&team.server.agent(&token, Revision::July2026), "KEY");
+    home.set_lifetime("start", "500ms");
+    let (cold, slow_keys) = (home.server(), issuer.key.lock());
+    let (_, mut call) = cold.agent(&token, Revision::July2026).send_call(&plan.tool, plan.confirming());
+    std::thread::sleep(std::time::Duration::from_millis(1500));
+    drop(slow_keys);
+    call.answer().is("approved");
+    assert!(home.has_secret("KEY"));
+}
