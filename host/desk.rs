@@ -39,6 +39,14 @@ pub enum Errand {
     Verify { head: Option<String> },
 }
 
+/// Whether read-only mode is on.
+#[derive(Serialize, Deserialize)]
+pub struct Mode {
+    pub stored: bool,
+    /// In the server that answers, whatever the store says.
+    pub pinned: bool,
+}
+
 impl Errand {
     /// Whether someone who can open the home must still say who they are.
     pub fn takes_token(&self) -> bool {
@@ -70,12 +78,13 @@ impl Errand {
             // Explaining makes reads in another's name.
             by.must_be(if self.takes_gate() { Role::Admin } else { Role::Approver })?;
         }
+        let pinned = gate.is_some_and(|gate| gate.setup().config.read_only);
         let gate = || gate.ok_or_else(|| Error::new("the plugins are not loaded").of(ErrorKind::Store));
         Ok(match self {
             Self::Inbox => to_value(&admin.inbox().await?),
             Self::Plan { id } => to_value(&admin.dossier(&id).await?),
             Self::Decide { decision } => to_value(&admin.decide(by, decision).await?),
-            Self::Mode => admin.is_read_only().await?.into(),
+            Self::Mode => to_value(&Mode { stored: admin.is_read_only().await?, pinned }),
             Self::StopWrites => admin.stop_writes(by).await?.into(),
             Self::AllowWrites => admin.allow_writes(by).await?.into(),
             Self::Users => to_value(&admin.users(by).await?),

@@ -20,6 +20,20 @@ pub fn parse(text: &str) -> Result<Value, String> {
     }
 }
 
+/// Turns `1.0` into `1`. A schema takes either as an integer, and some clients send only the first.
+pub fn drop_zero_fractions(value: &mut Value) {
+    const EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_zero_fractions),
+        Value::Object(fields) => fields.values_mut().for_each(drop_zero_fractions),
+        _ => {
+            if let Some(whole) = value.as_f64().filter(|number| number.fract() == 0.0 && number.abs() < EXACT) {
+                *value = (whole as i64).into();
+            }
+        }
+    }
+}
+
 fn depth(value: &Value) -> usize {
     match value {
         Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),

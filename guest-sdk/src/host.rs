@@ -21,11 +21,11 @@ pub(crate) mod wit {
 
 #[cfg(target_family = "wasm")]
 pub(crate) use bindings::pawl::plugin::{
-    effects::{Approved, fire},
+    effects::Approved,
     files::{dirs, entries, read, stat},
     net::{http, path, rpc},
     runtime::{log, sleep},
 };
 
 #[cfg(not(target_family = "wasm"))]
-pub(crate) use crate::testing::backend::{Approved, dirs, entries, fire, http, log, path, read, rpc, sleep, stat};
+pub(crate) use crate::testing::backend::{Approved, dirs, entries, http, log, path, read, rpc, sleep, stat};

@@ -1,6 +1,6 @@
 //! The execution of an approved plan.
 
-use crate::host::{self, Approved, wit};
+use crate::host::{Approved, wit};
 use crate::{Change, Error, Result, http, rpc};
 
 /// How errors name a request whose text only the host has.
@@ -63,7 +63,7 @@ impl Run {
 
     fn fire(&mut self) -> Result<wit::Reply> {
         let effect = self.effects.next().ok_or_else(|| Error::failed("the approved plan has no more effects"))?;
-        host::fire(effect).map_err(Error::from_wit)
+        Approved::fire(effect).map_err(Error::from_wit)
     }
 }
 

@@ -44,6 +44,16 @@ fn generate<T: JsonSchema>(mut settings: SchemaSettings) -> Schema {
 
 fn tidy(schema: &mut Schema) {
     schema.remove("title");
+    // So that the host, which names the field, is the one to refuse a number that does not fit.
+    let range: Option<(i64, i64)> = match schema.get("format").and_then(Value::as_str) {
+        Some("uint32" | "uint") => Some((0, u32::MAX.into())),
+        Some("int32" | "int") => Some((i32::MIN.into(), i32::MAX.into())),
+        _ => None,
+    };
+    if let Some((least, most)) = range {
+        schema.ensure_object().entry("minimum").or_insert(least.into());
+        schema.ensure_object().entry("maximum").or_insert(most.into());
+    }
     if schema.get("format").and_then(Value::as_str).is_some_and(|format| !KNOWN_FORMATS.contains(&format)) {
         schema.remove("format");
     }

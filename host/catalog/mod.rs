@@ -98,7 +98,7 @@ impl Catalog {
                     .source
                     .error(pattern, format!("`{pattern}` matches no {}tool", if *writes { "write " } else { "" }));
                 // It may be meant for a plugin that did not load.
-                if !self.refused.is_empty() {
+                if self.refused.keys().any(|instance| pattern.get_ref().may_match_under(&format!("{instance}_"))) {
                     tracing::warn!("{error}");
                     continue;
                 }

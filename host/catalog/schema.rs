@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, Validator};
 use serde_json::{Map, Value};
 
@@ -55,6 +56,13 @@ impl Schema {
                 None => error.masked_with("the object").to_string(),
             };
             let field = error.instance_path().as_str().trim_start_matches('/');
+            // A regular expression says little to most readers.
+            let described =
+                self.json.get("properties").and_then(|fields| fields.get(field)?.get("description")?.as_str());
+            let mistake = match (error.kind(), described) {
+                (ValidationErrorKind::Pattern { .. }, Some(about)) => format!("{mistake} ({about})"),
+                _ => mistake,
+            };
             clip(if mistake.contains(field) { mistake } else { format!("`{field}`: {mistake}") }, 300)
         });
         Err(mistakes.collect::<Vec<_>>().join("; "))

@@ -108,6 +108,7 @@ impl Tool {
             Some(Value::String(token)) => Some(token).filter(|token| !token.is_empty()),
             Some(_) => return Err(format!("`{TOKEN}` is not a string")),
         };
+        crate::json::drop_zero_fractions(&mut arguments);
         self.input.check(&arguments)?;
         let mut secrets = Secrets::default();
         for (name, _) in self.input.properties().filter(|(_, schema)| is_secret(schema)) {

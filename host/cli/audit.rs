@@ -4,12 +4,13 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde_json::json;
 
 use super::desk::Desk;
-use super::shell::Shell;
-use crate::config::{Digest, Span};
+use super::shell::{Shell, sync_name};
+use crate::config::Digest;
 use crate::desk::Errand;
 use crate::error::{Context, Error, Result};
 use crate::store::{AuditFilter, Entry, Head, Record};
@@ -35,8 +36,8 @@ pub enum Audit {
     /// Move old records to a new file. What is left still verifies
     Prune {
         /// How old, such as 90d
-        #[arg(long, value_name = "DURATION")]
-        older_than: Span,
+        #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+        older_than: Duration,
         /// Where they go. Nothing is deleted until they are on disk there
         #[arg(long, value_name = "FILE")]
         export: PathBuf,
@@ -66,7 +67,7 @@ impl Audit {
                 export(&desk, &file, &head).await?;
                 shell.report(&head, format!("Exported through record {}, whose hash is {}.", head.seq, head.hash));
             }
-            Self::Prune { older_than: Span(age), export: file } => {
+            Self::Prune { older_than: age, export: file } => {
                 let desk = Desk::open(shell)?;
                 let Some(through) = desk.run::<Option<Head>>(Errand::Prunable { age }).await? else {
                     shell.report(json!({ "pruned_through": null }), "No record is that old, so nothing was written.");
@@ -122,8 +123,8 @@ async fn export(desk: &Desk<'_>, path: &Path, through: &Head) -> Result<()> {
                 writeln!(file, "{}", entry.line()).context(&cannot)?;
             }
         }
-        let directory = std::path::absolute(path).and_then(|path| File::open(path.parent().unwrap_or(&path)));
-        file.flush().and_then(|()| file.get_ref().sync_all()).and_then(|()| directory?.sync_all()).context(&cannot)
+
+        file.flush().and_then(|()| file.get_ref().sync_all()).and_then(|()| sync_name(path)).context(&cannot)
     };
     written.await.inspect_err(|_| _ = std::fs::remove_file(path))
 }
@@ -134,8 +135,10 @@ fn verify_files(files: &[PathBuf], saved: Option<&str>) -> Result<Head> {
         let cannot = format!("cannot read {}", path.display());
         let mut lines = BufReader::new(File::open(path).context(&cannot)?).lines();
         let first = lines.next().transpose().context(&cannot)?.unwrap_or_default();
-        let head = serde_json::from_str(first.trim_start_matches('\u{feff}'));
-        let mut head: Head = head.map_err(|_| {
+        // A `pruned` record has the members of a head too.
+        let head =
+            serde_json::from_str(first.trim_start_matches('\u{feff}')).ok().filter(|_| !first.contains("\"hash\""));
+        let mut head: Head = head.ok_or_else(|| {
             Error::new(format!("{} is not an export", path.display())).help("make one with `pawl audit export`")
         })?;
         if last.is_some_and(|last| last != head) {

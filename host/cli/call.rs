@@ -97,7 +97,7 @@ impl Caller<'_> {
     /// Lets the person approve, as a user of their own, or else wait for someone who can.
     async fn offer(&self, id: &str) -> Result<()> {
         let admin = self.gate.admin();
-        if self.shell.agrees("Approve it now, with your token?").await? {
+        if self.shell.agrees("Approve it yourself?").await? {
             let desk = Desk::at_home(self.shell, admin.clone());
             desk.token().await?;
             let shown = admin.dossier(id).await?;

@@ -12,6 +12,7 @@ use crate::desk::Errand;
 use crate::error::{Error, ErrorKind, Result};
 use crate::gate::{Decision, Dossier, Verdict};
 use crate::plan::State;
+use crate::store::{AuditFilter, Entry, Head};
 use crate::text::{count, inert};
 
 #[derive(clap::Args)]
@@ -46,10 +47,11 @@ pub enum Watch {
 
 pub async fn watch(shell: &Shell) -> Result<()> {
     let (desk, mut open) = (Desk::open(shell)?, BTreeMap::new());
+    let Head { mut seq, .. } = desk.run(Errand::Head).await?;
     super::unknown::warn(&desk).await?;
     shell.say("Watching for requests. Decide with `pawl approve ID` or `pawl deny ID`; Ctrl-C stops.");
     while shell.is_read() {
-        match look(shell, &desk, &mut open).await {
+        match look(shell, &desk, &mut seq, &mut open).await {
             // A server that is restarting will be back.
             Err(error) if error.kind == ErrorKind::Store => {
                 tracing::warn!("{}", inert(&error.message));
@@ -62,13 +64,23 @@ pub async fn watch(shell: &Shell) -> Result<()> {
     Ok(())
 }
 
-/// Shows what has changed since `open`, which holds each followed plan's state and count of approvals.
-async fn look(shell: &Shell, desk: &Desk<'_>, open: &mut BTreeMap<String, (State, usize)>) -> Result<()> {
+/// Shows what has changed since record `seq` and since `open`, which holds each followed plan's state and count of approvals.
+async fn look(
+    shell: &Shell,
+    desk: &Desk<'_>,
+    seq: &mut i64,
+    open: &mut BTreeMap<String, (State, usize)>,
+) -> Result<()> {
+    // A request can come and go between two looks at the inbox.
+    let filter = AuditFilter { kind: Some("requested".into()), ..AuditFilter::default() };
+    let requests: Vec<Entry> = desk.run(Errand::Records { after: *seq, filter }).await?;
     let mut plans: Vec<Dossier> = desk.run(Errand::Inbox).await?;
     let awaiting: BTreeSet<_> = plans.iter().map(|dossier| dossier.plan.id.clone()).collect();
-    for id in open.keys().filter(|id| !awaiting.contains(*id)) {
+    let new = requests.iter().filter_map(|entry| entry.record.plan.as_ref()).filter(|id| !open.contains_key(*id));
+    for id in open.keys().chain(new).filter(|id| !awaiting.contains(*id)) {
         plans.push(desk.run(Errand::Plan { id: id.clone() }).await?);
     }
+    *seq = requests.last().map_or(*seq, |entry| entry.seq);
     for dossier in plans {
         let (id, now) = (&dossier.plan.id, (dossier.status, dossier.approval.given));
         match open.insert(id.clone(), now) {

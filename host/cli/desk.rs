@@ -13,19 +13,19 @@ use crate::config::private_url;
 use crate::desk::Errand;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::gate::{Admin, Gate, Options};
+use crate::net::{Dialer, unreachable};
 use crate::policy::Principal;
-use crate::target::{Dialer, unreachable};
 
 /// Long enough for the server to verify a large log.
 const TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Clone, clap::Args)]
 pub struct Remote {
-    /// Decide and administer through this server, without its home
-    #[arg(long, global = true, env = "PAWL_SERVER", value_name = "URL")]
+    /// Decide and administer through this server, without its home [default: $PAWL_SERVER]
+    #[arg(long, global = true, value_name = "URL")]
     pub server: Option<String>,
-    /// The certificates to trust for --server, in place of the system's
-    #[arg(long, global = true, env = "PAWL_CA_FILE", value_name = "FILE")]
+    /// The certificates to trust, in place of the system's, for --server [default: $PAWL_CA_FILE], a plugin being added, or a database being copied to
+    #[arg(long, global = true, value_name = "FILE")]
     pub ca_file: Option<PathBuf>,
 }
 
@@ -106,8 +106,10 @@ async fn ask(url: &Url, dialer: &Dialer, token: &str, errand: &Errand) -> Result
             Err(Error::new("the server forbids this")
                 .help("use an approver's or admin's token, and the server's own URL"))
         }
-        (_, help) => {
-            Err(Error { help, ..Error::new(text("error").unwrap_or_else(|| format!("the server answered {status}"))) })
+        (code, help) => {
+            let error = Error::new(text("error").unwrap_or_else(|| format!("the server answered {status}")));
+            // These pass, as when a server restarts behind a balancer.
+            Err(Error { help, ..if matches!(code, 502..=504) { error.of(ErrorKind::Store) } else { error } })
         }
     }
 }

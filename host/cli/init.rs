@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::shell::Shell;
+use super::shell::{Shell, default_home, quoted};
 use crate::error::{Context, Result};
 
 pub fn run(shell: &Shell) -> Result<()> {
@@ -11,11 +11,9 @@ pub fn run(shell: &Shell) -> Result<()> {
     let program = std::env::current_exe().context("cannot find this program's path")?;
     let (home, program) = (path.display().to_string(), program.display().to_string());
     let client = json!({ "mcpServers": { "pawl": { "command": program, "args": ["serve", "--home", home] } } });
-    let elsewhere =
-        std::env::var_os("PAWL_HOME").map(Into::into).or(std::env::home_dir().map(|user| user.join(".pawl")));
-    let flag = match elsewhere.and_then(|default: std::path::PathBuf| default.canonicalize().ok()) {
+    let flag = match default_home().and_then(|default| default.canonicalize().ok()) {
         Some(default) if default == path => String::new(),
-        _ => format!(" --home '{}'", home.replace('\'', r"'\''")),
+        _ => format!(" --home {}", quoted(&path)),
     };
     let text = format!(
         "Pawl's home is {home}.\n\n\

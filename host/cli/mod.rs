@@ -6,21 +6,25 @@ mod decide;
 mod demo;
 mod desk;
 mod doctor;
+mod grant;
 mod init;
 mod logging;
-mod people;
 mod plugin;
 mod policy;
+mod read_only;
 mod render;
 mod serve;
 mod shell;
 mod store;
 mod unknown;
+mod user;
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use serde_json::json;
 
 use crate::error::{Context, Result};
 use crate::gate::Verdict;
@@ -30,8 +34,8 @@ use shell::Shell;
 #[derive(Parser)]
 #[command(name = "pawl", version, after_help = "Start with `pawl demo`, then `pawl init`.")]
 struct Cli {
-    /// The directory with pawl.toml and the store [default: ~/.pawl]
-    #[arg(long, global = true, env = "PAWL_HOME", value_name = "DIR")]
+    /// The directory with pawl.toml and the store [default: $PAWL_HOME, or ~/.pawl]
+    #[arg(long, global = true, conflicts_with = "server", value_name = "DIR")]
     home: Option<PathBuf>,
     /// Print JSON
     #[arg(long, global = true)]
@@ -62,13 +66,13 @@ enum Command {
     /// Deny plans
     Deny(decide::Decide),
     /// Show or set read-only mode. Turning it on needs no token, and withdraws all open plans
-    ReadOnly { switch: Option<people::Switch> },
+    ReadOnly { switch: Option<read_only::Switch> },
     /// Manage users and their tokens
     #[command(subcommand)]
-    User(people::User),
+    User(user::User),
     /// Manage standing grants
     #[command(subcommand)]
-    Grant(policy::Grant),
+    Grant(grant::Grant),
     /// Ask what the rules make of a call
     #[command(subcommand)]
     Policy(policy::Policy),
@@ -92,7 +96,16 @@ enum Command {
 
 /// Runs the command that this process was given.
 pub fn main() -> ExitCode {
-    let Cli { home, json, remote, command } = Cli::parse();
+    let Cli { home, json, remote, command } = Cli::try_parse().unwrap_or_else(|mistake| {
+        if mistake.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
+            _ = writeln!(
+                std::io::stdout(),
+                "{}",
+                json!({ "error": mistake.kind().to_string(), "help": mistake.to_string() })
+            );
+        }
+        mistake.exit()
+    });
     let shell = Shell::new(home, remote, json);
     let _log = logging::start(json, matches!(command, Command::Serve(_)));
     // One client is served sooner by one thread than by handing each call between several.
@@ -123,7 +136,7 @@ impl Command {
             Self::Policy(policy) => policy.run(shell).await,
             Self::Approve(decide) => decide.run(shell, Verdict::Approve).await,
             Self::Deny(decide) => decide.run(shell, Verdict::Deny).await,
-            Self::ReadOnly { switch } => people::read_only(shell, switch).await,
+            Self::ReadOnly { switch } => read_only::run(shell, switch).await,
             Self::User(user) => user.run(shell).await,
             Self::Plugin(plugin) => plugin.run(shell).await,
             Self::Unknown(unknown) => unknown.run(shell).await,

@@ -1,39 +1,11 @@
-//! `pawl grant` and `pawl policy`.
-
-use serde_json::json;
+//! `pawl policy`.
 
 use super::desk::Desk;
 use super::shell::Shell;
-use crate::clock::Timestamp;
-use crate::config::Span;
 use crate::desk::Errand;
 use crate::error::Result;
-use crate::gate::{Explanation, GrantReport, GrantTerms};
-use crate::text::{count, inert, span};
-
-#[derive(clap::Subcommand)]
-pub enum Grant {
-    /// Pre-approve one caller's use of one tool. It never covers a high-risk or irreversible plan
-    Add {
-        #[arg(long, value_name = "NAME")]
-        caller: String,
-        #[arg(long)]
-        tool: String,
-        /// What a plan may touch, such as 'workspace/TMP_*'. Repeat it for several
-        #[arg(long = "resource", value_name = "GLOB", required = true)]
-        resources: Vec<String>,
-        /// How long it lasts, such as 1h
-        #[arg(long = "for", value_name = "DURATION")]
-        span: Span,
-        /// How many plans it covers
-        #[arg(long, value_name = "N")]
-        uses: usize,
-    },
-    /// List the live grants
-    List,
-    /// End a grant
-    Revoke { id: String },
-}
+use crate::gate::Explanation;
+use crate::text::inert;
 
 #[derive(clap::Subcommand)]
 pub enum Policy {
@@ -45,37 +17,6 @@ pub enum Policy {
         #[arg(long, value_name = "NAME", default_value = "local")]
         caller: String,
     },
-}
-
-impl Grant {
-    pub async fn run(self, shell: &Shell) -> Result<()> {
-        let desk = Desk::open(shell)?;
-        match self {
-            Self::Add { caller, tool, resources, span: Span(span), uses } => {
-                let grant =
-                    desk.run(Errand::AddGrant { terms: GrantTerms { caller, tool, resources, span, uses } }).await?;
-                shell.report(&grant, describe(&grant));
-            }
-            Self::List => {
-                let grants: Vec<GrantReport> = desk.run(Errand::Grants).await?;
-                let lines: Vec<_> = grants.iter().map(describe).collect();
-                shell.report(
-                    &grants,
-                    if lines.is_empty() { "There are no live grants.".into() } else { lines.join("\n") },
-                );
-            }
-            Self::Revoke { id } => {
-                desk.run::<()>(Errand::RevokeGrant { id: id.clone() }).await?;
-                shell.report(json!({ "revoked": id }), "Revoked.");
-            }
-        }
-        Ok(())
-    }
-}
-
-fn describe(GrantReport { id, caller, tool, resources, by, expires_at, uses_left }: &GrantReport) -> String {
-    let (uses, time) = (count(*uses_left, "use"), span(expires_at.since(Timestamp::now())));
-    inert(&format!("{id}  {caller} may run {tool} on {}; {uses} and {time} left; given by {by}", resources.join(", ")))
 }
 
 impl Policy {

@@ -29,6 +29,7 @@ impl Serve {
             .help("take it out of the agent's environment, and replace the token if an agent has run with it"));
         }
         let gate = Gate::open(&shell.home()?, Options { read_only: self.read_only, ..Options::default() }).await?;
+        gate.setup().receivers()?;
         let stop = interruption()?;
         let serving = async {
             match &self.http {

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde::Serialize;
@@ -32,8 +32,11 @@ pub struct Shell {
 }
 
 impl Shell {
-    pub fn new(home: Option<PathBuf>, remote: Remote, json: bool) -> Self {
-        let home = home.or_else(|| std::env::home_dir().map(|user| user.join(".pawl")));
+    /// A flag outranks any variable, so `--home` also sets `PAWL_SERVER` aside.
+    pub fn new(home: Option<PathBuf>, Remote { server, ca_file }: Remote, json: bool) -> Self {
+        let server = server.or_else(|| Some(variable("PAWL_SERVER").filter(|_| home.is_none())?.display().to_string()));
+        let ca_file = ca_file.or_else(|| server.as_ref().and(variable("PAWL_CA_FILE")));
+        let (home, remote) = (home.or_else(default_home), Remote { server, ca_file });
         Self {
             home,
             remote,
@@ -106,7 +109,13 @@ impl Shell {
     }
 
     pub async fn agrees(&self, question: &str) -> Result<bool> {
-        Ok(matches!(&*self.ask(&format!("{question} [y/N]")).await?.to_lowercase(), "y" | "yes"))
+        loop {
+            match &*self.ask(&format!("{question} [y/N]")).await?.to_lowercase() {
+                "y" | "yes" => return Ok(true),
+                "" | "n" | "no" => return Ok(false),
+                _ => {}
+            }
+        }
     }
 
     /// Prints `value` or `text`, whichever was asked for.
@@ -122,11 +131,17 @@ impl Shell {
     }
 
     fn line(&self, text: impl Display) {
-        // A reader that has gone is no reason to stop halfway through a change.
-        self.unread.set(writeln!(io::stdout(), "{text}").is_err());
+        // Neither a reader that has gone nor a full disk is a reason to stop halfway through a change.
+        if let Err(error) = writeln!(io::stdout(), "{text}")
+            && !self.unread.replace(true)
+            && error.kind() != io::ErrorKind::BrokenPipe
+        {
+            self.fail();
+            _ = writeln!(io::stderr(), "error: the command ran, but its output is lost: {error}");
+        }
     }
 
-    /// Whether anyone was there to read the last line.
+    /// Whether every line so far has had somewhere to go.
     pub fn is_read(&self) -> bool {
         !self.unread.get()
     }
@@ -159,6 +174,26 @@ impl Shell {
     }
 }
 
+/// An empty variable counts as unset.
+fn variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(Into::into)
+}
+
+/// The home of a command that names none.
+pub fn default_home() -> Option<PathBuf> {
+    variable("PAWL_HOME").or_else(|| std::env::home_dir().map(|user| user.join(".pawl")))
+}
+
+/// A path as one word of a shell command.
+pub fn quoted(path: &Path) -> String {
+    let path = path.display().to_string();
+    if path.chars().all(|it| it.is_alphanumeric() || "/._-".contains(it)) {
+        path
+    } else {
+        format!("'{}'", path.replace('\'', r"'\''"))
+    }
+}
+
 /// A token as it was issued, whatever an editor or `cat` put around it.
 fn clean(token: &str) -> String {
     token.trim_start_matches('\u{feff}').trim().into()
@@ -179,4 +214,10 @@ pub fn interruption() -> Result<CancellationToken> {
         tokio::spawn(async move { signal.recv().await.map(|()| interrupted.cancel()) });
     }
     Ok(interrupted)
+}
+
+/// Makes a new file's name survive a power cut.
+pub fn sync_name(file: &Path) -> io::Result<()> {
+    let file = std::path::absolute(file)?;
+    File::open(file.parent().unwrap_or(&file))?.sync_all()
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 use toml::Spanned;
 
-use super::shell::Shell;
+use super::shell::{Shell, sync_name};
 use crate::clock::Clock;
 use crate::config::{SecretSource, StoreConfig};
 use crate::error::{Context, Error, Result};
@@ -40,8 +40,10 @@ impl StoreCommand {
                 let drafts = tempfile::tempdir_in(file.parent().unwrap_or(&file))
                     .context(format_args!("cannot write {}", file.display()))?;
                 let draft = drafts.path().join("draft");
-                let head = Store::open(at(&config)?)?.back_up(&Location::Sqlite(draft.clone(), Clock::default()))?;
-                std::fs::rename(draft, &file).context(format_args!("cannot write {}", file.display()))?;
+                let head = Store::open(at(&config)?)?.back_up(&draft)?;
+                std::fs::rename(draft, &file)
+                    .and_then(|()| sync_name(&file))
+                    .context(format_args!("cannot write {}", file.display()))?;
                 (head, "Keep the file as private as the home.")
             }
             Self::Copy { to, password_file } => {

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 use toml_edit::{DocumentMut, Item, Table, Value};
@@ -85,7 +86,10 @@ impl Edit {
         let replace = || -> std::io::Result<()> {
             let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&self.home))?;
             file.write_all(self.text().as_bytes())?;
-            file.as_file().set_permissions(path.metadata()?.permissions())?;
+            // Under sudo, the file must stay the service's.
+            let original = path.metadata()?;
+            fchown(&file, Some(original.uid()), Some(original.gid()))?;
+            file.as_file().set_permissions(original.permissions())?;
             file.as_file().sync_all()?;
             Ok(file.persist(&path).map(drop)?)
         };

@@ -207,8 +207,15 @@ impl Source {
 
     fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text).map_err(|error| {
-            self.error_at(error.span().unwrap_or_default().start, error.message())
-                .help("correct that line; a key belongs to the nearest [table] above it, so top-level keys go first")
+            self.error_at(error.span().unwrap_or_default().start, error.message()).help(match error.message() {
+                why if why.starts_with("unknown field") => {
+                    "correct that line; a key belongs to the nearest [table] above it, so top-level keys go first"
+                }
+                why if why.contains("map, expected a sequence") => {
+                    "write it with two pairs of brackets, such as [[rules]]"
+                }
+                _ => "correct that line",
+            })
         })
     }
 

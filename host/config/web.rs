@@ -1,13 +1,14 @@
 //! `[http]`, `[oidc]` and `[[webhooks]]`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use toml::Spanned;
 use url::Url;
 
 use super::{Endpoint, SecretSource, Source};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::net::tls;
 
 /// How Pawl is reached.
 #[derive(Debug, Default, Deserialize, PartialEq)]
@@ -90,6 +91,15 @@ pub fn private_url(text: &str) -> Result<Url, &'static str> {
 }
 
 impl HttpConfig {
+    /// What to serve TLS with, if that is configured.
+    pub fn tls(&self, home: &Path) -> Option<Result<rustls::ServerConfig>> {
+        let [certificate, key] = [self.certificate.as_ref()?, self.key.as_ref()?].map(|file| home.join(file.get_ref()));
+        Some(
+            tls::server(&certificate, &key)
+                .map_err(|why| Error::new(why).help("correct `certificate` and `key` under [http]")),
+        )
+    }
+
     pub(super) fn check(&self, file: &Source) -> Result<()> {
         if let (Some(half), None) | (None, Some(half)) = (&self.certificate, &self.key) {
             return Err(file.error(half, "TLS takes both `certificate` and `key`").help("add the other"));

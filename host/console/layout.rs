@@ -75,7 +75,7 @@ impl Viewer {
             }
             main #main {
                 p #offline.notice.warn role="status" hidden { "Pawl cannot be reached, so this page may be out of date." }
-                (super::doubts::warning(&self.doubts))
+                (super::unknown::warning(&self.doubts))
                 (body)
             }
         };

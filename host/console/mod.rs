@@ -2,7 +2,6 @@
 
 mod chain;
 mod deciding;
-mod doubts;
 mod grants;
 mod history;
 mod inbox;
@@ -10,6 +9,7 @@ mod layout;
 mod plan;
 mod plugins;
 mod session;
+mod unknown;
 mod widgets;
 
 use std::sync::Arc;
@@ -40,7 +40,7 @@ pub fn router(site: Arc<Site>) -> Router {
         .route("/", get(inbox::page))
         .route("/plans/{id}", get(plan::page))
         .route("/decide", post(deciding::decide))
-        .route("/inquire", post(doubts::inquire))
+        .route("/inquire", post(unknown::inquire))
         .route("/mode", post(deciding::switch_mode))
         .route("/history", get(history::page))
         .route("/history/verify", post(history::verify))

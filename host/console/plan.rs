@@ -25,7 +25,7 @@ fn plan(viewer: &Viewer, dossier: &Dossier) -> Markup {
             div.columns {
                 div {
                     (outcome(dossier))
-                    @if *status == State::Unknown { (super::doubts::inquiry(viewer, dossier)) }
+                    @if *status == State::Unknown { (super::unknown::inquiry(viewer, dossier)) }
                     section.card { h2 { "Changes" } @for change in &plan.changes { (diff(change)) } }
                     section.card {
                         h2 { "Effects" }

@@ -104,7 +104,18 @@ impl Admin {
             return Err(Error::new("an owner is a person's name, and only an agent has one").help("leave --owner out"));
         }
         let name = name.to_owned();
-        self.act(by, Role::Admin, move |tx, by| tx.add_user(&name, role, owner.as_deref(), &by.name)).await
+        self.act(by, Role::Admin, move |tx, by| {
+            // A mistyped owner would be barred from nothing.
+            if let Some(owner) = &owner
+                && !tx.has_outsiders()?
+                && !tx.approvers()?.iter().any(|user| user.name.eq_ignore_ascii_case(owner))
+            {
+                return Err(Error::new(format!("there is no approver or admin `{owner}`"))
+                    .help("add them first, or leave --owner out"));
+            }
+            tx.add_user(&name, role, owner.as_deref(), &by.name)
+        })
+        .await
     }
 
     /// Removes a user. Their open plans are withdrawn, and their approvals stop counting.
@@ -152,7 +163,9 @@ impl Admin {
 }
 
 pub fn unauthenticated() -> Error {
-    Error::new("the token is not that of any user").of(ErrorKind::Unauthenticated).help("ask an admin for a token")
+    Error::new("the token is not that of any user, or has ended")
+        .of(ErrorKind::Unauthenticated)
+        .help("ask an admin for a token")
 }
 
 /// Withdraws the plans, of one caller or of all, that have not started. Returns how many.

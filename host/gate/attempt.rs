@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::calling::READ_ONLY;
+use super::calling::PINNED;
 use super::planning::{bar, shortfall};
 use super::reloading::MOVED;
 use super::write::Write;
@@ -98,7 +98,7 @@ impl Attempt {
     fn objection(&self, tx: &Tx, plan: &mut Plan) -> Result<Option<String>> {
         let latest = Arc::clone(&self.latest.borrow());
         let (caller, policy) = (&self.call.caller, &latest.config.policy);
-        if let Some(bar) = bar(tx, caller)?.or_else(|| latest.config.read_only.then(|| READ_ONLY.into())) {
+        if let Some(bar) = bar(tx, caller)?.or_else(|| latest.config.read_only.then(|| PINNED.into())) {
             return Ok(Some(bar));
         }
         if latest

@@ -23,6 +23,8 @@ pub(super) const REMOVED: &str = "the caller is no longer a user";
 pub(super) const READ_ONLY: &str =
     "Pawl is in read-only mode, so no write can be planned or run until an admin runs `pawl read-only off`";
 
+pub(super) const PINNED: &str = "Pawl is in read-only mode, pinned by `read_only` in pawl.toml or by --read-only, so no write can be planned or run here";
+
 /// One call to one tool.
 #[derive(Clone, Debug)]
 pub struct Call {
@@ -154,7 +156,8 @@ impl Gate {
             Err(denial) => Answer::refused(denial),
             Ok(()) if !tool.writes() => return Ok(()),
             Ok(()) if self.tasks.len() > MAX_WRITES_IN_FLIGHT => Fault::Busy("Pawl".into()).into(),
-            Ok(()) if self.is_read_only(setup).await.map_err(unread)? => Answer::refused(READ_ONLY),
+            Ok(()) if setup.config.read_only => Answer::refused(PINNED),
+            Ok(()) if self.admin.is_read_only().await.map_err(unread)? => Answer::refused(READ_ONLY),
             Ok(()) => return Ok(()),
         };
         match id {

@@ -13,7 +13,7 @@ use super::write::Write;
 use super::{Answer, Call, Gate};
 use crate::error::{Fault, Result};
 use crate::plan::{Plan, State};
-use crate::sandbox::Finding;
+use crate::sandbox::Previewed;
 use crate::store::Contention;
 
 impl Gate {
@@ -85,8 +85,8 @@ impl Gate {
                 return Ok(self.answer(plan));
             };
             let (seat, drift) = match preview {
-                Ok((seat, Finding::Plan(preview))) => (Some(seat), plan.proposal.drift(&write.propose(preview))),
-                Ok((_, Finding::NoOp { message: why, .. } | Finding::Refusal(why))) | Err(Fault::Invalid(why)) => {
+                Ok((seat, Previewed::Plan(preview))) => (Some(seat), plan.proposal.drift(&write.propose(preview))),
+                Ok((_, Previewed::NoOp { message: why, .. } | Previewed::Refusal(why))) | Err(Fault::Invalid(why)) => {
                     (None, Some(why))
                 }
                 Err(fault) => {

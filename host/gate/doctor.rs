@@ -10,7 +10,7 @@ use super::planning::shortfall;
 use super::{Gate, Setup};
 use crate::catalog::Instance;
 use crate::error::{Error, Result};
-use crate::policy::Principal;
+use crate::policy::{Principal, Role};
 use crate::text::count;
 
 /// One thing that was looked at.
@@ -36,6 +36,20 @@ impl Gate {
             Check::new("outcomes", self.examine_outcomes().await),
             Check::new("approvers", self.examine_approvers(Arc::clone(&setup)).await),
         ];
+        if !setup.config.policy.has_outsiders && setup.config.policy.rules.iter().any(|rule| rule.callers.is_some()) {
+            checks.push(Check::new("callers", self.examine_callers(&setup).await));
+        }
+        if let Some(tls) = setup.config.http.tls(&setup.config.home) {
+            checks.push(Check::new(
+                "certificate",
+                tls.map(|_| "it goes with its key".into()).map_err(|error| error.in_full()),
+            ));
+        }
+        if !setup.config.webhooks.is_empty() {
+            let usable =
+                setup.receivers().map(|receivers| format!("{} can be sent to", count(receivers.len(), "receiver")));
+            checks.push(Check::new("webhooks", usable.map_err(|error| error.in_full())));
+        }
         checks.extend(setup.catalog.refused.iter().map(|(name, why)| Check::new(format!("plugin {name}"), Err(why))));
         let instances = setup.catalog.instances.values().map(|instance| examine_instance(instance));
         checks.extend(join_all(instances).await.into_iter().flatten());
@@ -56,6 +70,21 @@ impl Gate {
                 count(doubts, "plan")
             ))),
         }
+    }
+
+    /// A rule whose `callers` are mistyped holds nobody back.
+    async fn examine_callers(&self, setup: &Setup) -> Result<String> {
+        let users = self.store.read(|view| view.users()).await?;
+        let agents: Vec<_> =
+            users.into_iter().chain([Principal::local()]).filter(|user| user.role == Role::Agent).collect();
+        for rule in &setup.config.policy.rules {
+            if let Some(idle) =
+                rule.callers.iter().flatten().find(|it| !agents.iter().any(|agent| it.matches(&agent.name)))
+            {
+                return Err(Error::new(format!("`{idle}` in {} matches no agent; case matters", rule.name)));
+            }
+        }
+        Ok("each that a rule names exists".into())
     }
 
     async fn examine_approvers(&self, setup: Arc<Setup>) -> Result<String> {

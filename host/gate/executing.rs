@@ -15,6 +15,7 @@ use crate::error::Result;
 use crate::plan::{Event, Judgement, Plan, State};
 use crate::sandbox::{self, Execution, Seat};
 use crate::store::{Store, Tx};
+use crate::text::inert;
 
 struct Lease {
     store: Arc<Store>,
@@ -83,7 +84,7 @@ impl Gate {
             let ended = self.insist(move |tx| record(tx, &id, &recorded)).await;
             self.metrics.executed(ended.as_ref().map_or(State::Unknown, Plan::state).name());
             let Judgement { reason, outcome, .. } = &*judgement;
-            let lost = |error: &_| tracing::error!(plan = plan.id, changed = ?outcome.changed, "the outcome ({reason}) is not recorded: {error}");
+            let lost = |error: &_| tracing::error!(plan = plan.id, changed = ?outcome.changed, "the outcome ({}) is not recorded: {error}", inert(reason));
             ended.inspect_err(lost).ok()
         };
         tokio::select! {

@@ -2,14 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::calling::{READ_ONLY, no_such_tool};
+use super::calling::{PINNED, READ_ONLY, no_such_tool};
 use super::planning::shortfall;
 use super::write::Write;
 use super::{Gate, granting};
 use crate::catalog::Action;
 use crate::error::{Error, Result};
 use crate::policy::{Policy, Principal, Requirement, Role};
-use crate::sandbox::Finding;
+use crate::sandbox::Previewed;
 use crate::store::View;
 use crate::text::span;
 
@@ -74,14 +74,17 @@ impl Gate {
             Ok(write) => self.explain_write(write).await?,
             Err(stop) => Explanation::new(stop.status.name(), stop.message),
         };
-        Ok(if self.is_read_only(&setup).await? { explanation.but("refused", READ_ONLY) } else { explanation })
+        let why = if setup.config.read_only { PINNED } else { READ_ONLY };
+        Ok(if self.is_read_only(&setup).await? { explanation.but("refused", why) } else { explanation })
     }
 
     async fn explain_write(&self, write: Write) -> Result<Explanation> {
         let proposal = match write.preview().await {
-            Ok((_, Finding::Plan(preview))) => write.propose(preview),
-            Ok((_, Finding::NoOp { message, .. })) => return Ok(Explanation::new("noop", message)),
-            Ok((_, Finding::Refusal(why))) => return Ok(Explanation::new("refused", format!("a guard trips: {why}"))),
+            Ok((_, Previewed::Plan(preview))) => write.propose(preview),
+            Ok((_, Previewed::NoOp { message, .. })) => return Ok(Explanation::new("noop", message)),
+            Ok((_, Previewed::Refusal(why))) => {
+                return Ok(Explanation::new("refused", format!("a guard trips: {why}")));
+            }
             Err(fault) => {
                 let answer = super::Answer::from(fault);
                 return Ok(Explanation::new(answer.status.name(), answer.message));
@@ -112,10 +115,10 @@ impl Gate {
 /// The agent of this name.
 pub(super) fn caller_named(view: &View, policy: &Policy, name: &str) -> Result<Principal> {
     match view.user_named(name)? {
-        Some(user) => user.must_be(Role::Agent).map(|()| user),
+        Some(user) if user.role == Role::Agent => Ok(user),
         None if name == Principal::local().name => Ok(Principal::local()),
         None if policy.has_outsiders => Ok(Principal::outsider("", name, name, Role::Agent)),
-        None => {
+        _ => {
             Err(Error::new(format!("there is no caller `{name}`"))
                 .help("name `local`, or an agent in `pawl user list`"))
         }

@@ -99,7 +99,7 @@ impl Admin {
 impl Gate {
     /// The last record that is `age` old, and that every webhook has been told of.
     pub(crate) async fn prunable_through(&self, age: Duration) -> Result<Option<Head>> {
-        let webhooks: Vec<_> = self.setup().receivers.iter().map(|it| (it.id.clone(), it.kinds.clone())).collect();
+        let webhooks: Vec<_> = self.setup().receivers()?.iter().map(|it| (it.id.clone(), it.kinds.clone())).collect();
         self.store.read(move |view| view.prunable_through(age, &webhooks)).await
     }
 }

@@ -22,7 +22,6 @@ mod executing;
 mod explaining;
 mod granting;
 mod history;
-mod inquiring;
 mod metrics;
 mod planning;
 mod rehearsing;
@@ -30,6 +29,7 @@ mod reloading;
 mod report;
 mod sessions;
 mod undoing;
+mod unknown;
 mod watch;
 mod webhooks;
 mod withdrawing;
@@ -51,10 +51,10 @@ pub use calling::Call;
 pub use deciding::{Decision, Verdict};
 pub(crate) use explaining::Explanation;
 pub(crate) use granting::{GrantReport, GrantTerms};
-pub(crate) use inquiring::Recheck;
 use metrics::Metrics;
 pub(crate) use rehearsing::unsteady_fields;
 pub use report::{Approval, Dossier, PlanReport};
+pub(crate) use unknown::Recheck;
 use watch::Watch;
 use webhooks::Receiver;
 
@@ -96,7 +96,7 @@ pub struct Gate {
 pub(crate) struct Setup {
     pub config: Config,
     pub catalog: Catalog,
-    receivers: Vec<Arc<Receiver>>,
+    receivers: Result<Vec<Receiver>>,
 }
 
 impl Setup {
@@ -106,13 +106,14 @@ impl Setup {
             tracing::error!("{}", crate::text::inert(&refusal.message));
         }
         config.policy.index(catalog.tools.values().map(|tool| (tool.name.as_str(), tool.writes())));
-        let receivers = config.webhooks.iter().map(|webhook| {
-            let unusable = |why| config.source.error(&webhook.url, why).help("correct this webhook, or remove it");
-            Receiver::new(webhook, &config.home, store.key()).map(Arc::new).map_err(unusable)
-        });
-        let receivers = receivers.collect::<Result<Vec<_>>>()?;
-        webhooks::enrol(store, &receivers).await?;
+        let receivers = webhooks::receivers(&config, store);
+        webhooks::enrol(store, receivers.as_deref().unwrap_or_default()).await?;
         Ok(Self { config, catalog, receivers })
+    }
+
+    /// The webhooks, or why they cannot be used. That stops a server, but not a command that sends nothing.
+    pub fn receivers(&self) -> Result<&[Receiver]> {
+        self.receivers.as_deref().map_err(Error::clone)
     }
 }
 
@@ -164,10 +165,12 @@ impl Gate {
     /// What a server does besides answering calls. It never returns.
     pub(crate) async fn do_chores(self: Arc<Self>) {
         let tidying = async {
+            // Soon, since a server on stdio may not last a minute.
+            tokio::time::sleep(Duration::from_secs(1)).await;
             loop {
                 let retention = self.setup().config.policy.lifetimes.retention;
-                tokio::time::sleep(retention.min(Duration::from_secs(60))).await;
                 while self.store.write(move |tx| tx.tidy(retention)).await.unwrap_or(false) {}
+                tokio::time::sleep(retention.min(Duration::from_secs(60))).await;
             }
         };
         tokio::join!(self.store.listen(), self.follow_config(), self.send_webhooks(), tidying);

@@ -10,7 +10,7 @@ use super::{Answer, Gate};
 use crate::error::Result;
 use crate::plan::{Event, Plan, Proposal, State};
 use crate::policy::{Policy, Principal, Requirement, Role};
-use crate::sandbox::Finding;
+use crate::sandbox::Previewed;
 use crate::store::{Record, Tx, View};
 
 /// How many open plans a caller may have beyond its `open_requests`.
@@ -18,11 +18,11 @@ const MAX_PREVIEWS: usize = 500;
 
 impl Gate {
     pub(super) async fn plan(&self, write: &Write) -> Answered {
-        let (_, finding) = write.preview().await?;
-        let proposal = match finding {
-            Finding::Plan(preview) => write.propose(preview),
-            Finding::NoOp { message, output } => return self.decline(write, Answer::noop(message, output)).await,
-            Finding::Refusal(reason) => return self.decline(write, Answer::refused(reason)).await,
+        let (_, found) = write.preview().await?;
+        let proposal = match found {
+            Previewed::Plan(preview) => write.propose(preview),
+            Previewed::NoOp { message, output } => return self.decline(write, Answer::noop(message, output)).await,
+            Previewed::Refusal(reason) => return self.decline(write, Answer::refused(reason)).await,
         };
         let requirement = write.policy().require(&proposal, &write.caller).map_err(Answer::refused)?;
         let (setup, caller) = (Arc::clone(&write.setup), write.caller.clone());

@@ -1,4 +1,4 @@
-//! Finding what would make a tool's plans go stale for no reason. It sends no effect and stores nothing.
+//! Previewed what would make a tool's plans go stale for no reason. It sends no effect and stores nothing.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::catalog::{Action, Tool};
 use crate::error::{Error, Result};
-use crate::sandbox::Finding;
+use crate::sandbox::Previewed;
 
 /// Long enough for a clock that counts seconds to move.
 const PAUSE: Duration = Duration::from_millis(1100);
@@ -28,10 +28,10 @@ pub async fn unsteady_fields(tool: &Tool, arguments: &str) -> Result<Vec<String>
                 .await
         };
         match found.await.map_err(|fault| Error::new(fault.to_string()))? {
-            Finding::Plan(preview) => Ok(
+            Previewed::Plan(preview) => Ok(
                 json!({ "summary": preview.summary, "risk": preview.risk, "changes": preview.changes, "effects": preview.effects }),
             ),
-            Finding::NoOp { message: why, .. } | Finding::Refusal(why) => {
+            Previewed::NoOp { message: why, .. } | Previewed::Refusal(why) => {
                 Err(Error::new(format!("the sample makes no plan: {why}")).help("give arguments that it would act on"))
             }
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{Gate, Setup};
 use crate::catalog::Action;
@@ -15,31 +15,37 @@ use crate::text::inert;
 use crate::{crypto, json};
 
 const POLL: Duration = Duration::from_millis(200);
+/// How often a rejected edit is tried again. What it lacked, such as a directory or the store, may have come.
+const RETRY: Duration = Duration::from_secs(2);
 pub const MOVED: &str = "its plugin, target or settings changed";
 
 impl Gate {
     /// Follows the file for as long as it is polled.
     pub(super) async fn follow_config(&self) {
         let path = self.setup().config.home.join(config::FILE);
-        let mut tried = Some(self.setup().config.source.text.clone().into_bytes());
-        let mut seen = tried.clone();
+        let mut serving = Some(self.setup().config.source.text.clone().into_bytes());
+        let (mut seen, mut due) = (serving.clone(), Instant::now());
         loop {
             tokio::time::sleep(POLL).await;
-            let earlier = std::mem::replace(&mut seen, std::fs::read(&path).ok());
             // A file that is half written can be valid, and lack its rules. So it must first hold still.
-            if seen == tried || seen != earlier {
+            if std::mem::replace(&mut seen, std::fs::read(&path).ok()) != seen {
+                due = Instant::now();
+                continue;
+            } else if Instant::now() < due || (seen == serving && self.rejected_edit().is_none()) {
                 continue;
             }
-            let reloaded = self.reload(seen.as_deref()).await;
-            match &reloaded {
-                Ok(()) => tracing::info!("took up the changed {}", path.display()),
-                Err(error) => tracing::error!("still serving the earlier configuration: {}", inert(&error.in_full())),
+            let rejection = self.reload(seen.as_deref()).await.err();
+            match (&rejection, self.rejected_edit()) {
+                (None, _) => {
+                    tracing::info!("took up the changed {}", path.display());
+                    serving.clone_from(&seen);
+                }
+                (Some(error), Some(before)) if error.message == before.message => {}
+                (Some(error), _) => {
+                    tracing::error!("still serving the earlier configuration: {}", inert(&error.in_full()))
+                }
             }
-            // A store that was down is no fault of the file's.
-            if !reloaded.as_ref().is_err_and(|error| error.kind == crate::ErrorKind::Store) {
-                tried.clone_from(&seen);
-            }
-            *self.rejected_edit.lock() = reloaded.err();
+            (*self.rejected_edit.lock(), due) = (rejection, Instant::now() + RETRY);
         }
     }
 
@@ -51,8 +57,8 @@ impl Gate {
     async fn reload(&self, settled: Option<&[u8]>) -> Result<()> {
         let old = self.setup();
         let mut config = Config::load(&old.config.home)?;
-        if Some(config.source.text.as_bytes()) != settled {
-            return Err(Error::new("the file is still being written"));
+        if Some(config.source.text.as_bytes()) != settled || config.source.text.is_empty() {
+            return Err(Error::new("the file is empty, or still being written"));
         } else if let Some(key) =
             config::READ_AT_START.iter().find(|&&key| config.raw().get(key) != old.config.raw().get(key))
         {
@@ -60,6 +66,7 @@ impl Gate {
         }
         config.read_only |= self.pinned_read_only;
         let new = Setup::load(config, &self.loader, &self.store, Some(&old)).await?;
+        new.receivers()?;
         let mut edited = new.catalog.refused.keys().filter(|name| !new.config.agrees_on(name, &old.config));
         edited.try_for_each(|name| new.catalog.require(name))?;
         let new = Arc::new(new);

@@ -12,7 +12,7 @@ use crate::contract as wit;
 use crate::error::Result;
 use crate::plan::{Inverse, Plan, State};
 use crate::policy::Principal;
-use crate::sandbox::{Finding, Seat};
+use crate::sandbox::{Previewed, Seat};
 use crate::store::{Tx, View};
 use crate::text::inert;
 
@@ -72,8 +72,8 @@ impl Write {
                 return Err("it takes a secret".into());
             }
             match seat.preview(&export.call(&arguments.shown), traits, &self.arguments.secrets).await {
-                Ok(Finding::Plan(preview)) => Ok((arguments.shown, preview.changes_digest())),
-                Ok(Finding::NoOp { message: why, .. } | Finding::Refusal(why)) => Err(why),
+                Ok(Previewed::Plan(preview)) => Ok((arguments.shown, preview.changes_digest())),
+                Ok(Previewed::NoOp { message: why, .. } | Previewed::Refusal(why)) => Err(why),
                 Err(fault) => Err(fault.to_string()),
             }
         };

@@ -11,7 +11,7 @@ use crate::error::Fault;
 use crate::json;
 use crate::plan::{Preview, Proposal};
 use crate::policy::{Policy, Principal};
-use crate::sandbox::{Finding, Seat};
+use crate::sandbox::{Previewed, Seat};
 
 pub struct Write {
     pub setup: Arc<Setup>,
@@ -67,17 +67,19 @@ impl Write {
     }
 
     /// Runs `preflight` and `dry-run`, and keeps the seat for what may follow.
-    pub async fn preview(&self) -> Result<(Seat, Finding), Fault> {
+    pub async fn preview(&self) -> Result<(Seat, Previewed), Fault> {
         let mut seat = self.export.instance.sandbox.seat().await?;
-        let finding = match (seat.preview(&self.call(), self.traits, &self.arguments.secrets).await?, &self.undo) {
-            (Finding::Plan(preview), Some(undo)) if preview.changes_digest() == undo.expects => Finding::Plan(preview),
-            (Finding::Plan(_) | Finding::NoOp { .. }, Some(undo)) => Finding::Refusal(format!(
+        let found = match (seat.preview(&self.call(), self.traits, &self.arguments.secrets).await?, &self.undo) {
+            (Previewed::Plan(preview), Some(undo)) if preview.changes_digest() == undo.expects => {
+                Previewed::Plan(preview)
+            }
+            (Previewed::Plan(_) | Previewed::NoOp { .. }, Some(undo)) => Previewed::Refusal(format!(
                 "the target has changed since plan `{}` ran, so it cannot be undone",
                 undo.plan
             )),
-            (finding, _) => finding,
+            (found, _) => found,
         };
-        Ok((seat, finding))
+        Ok((seat, found))
     }
 
     pub fn propose(&self, preview: Preview) -> Proposal {

@@ -1,11 +1,9 @@
 //! Offering a client the console's link. Whatever it answers is ignored: only the console can approve.
 
-use rmcp::RoleServer;
 use rmcp::model::{
     CallToolResponse, ClientCapabilities, ElicitRequest, ElicitRequestParams, InputRequest, InputRequiredResult,
-    ProtocolVersion, ServerRequest,
+    RequestId, ServerJsonRpcMessage, ServerRequest,
 };
-use rmcp::service::{PeerRequestOptions, RequestContext};
 
 use crate::gate::Answer;
 
@@ -16,23 +14,25 @@ pub fn opens_links(capabilities: Option<ClientCapabilities>) -> bool {
     capabilities.and_then(|capabilities| capabilities.elicitation?.url).is_some()
 }
 
-/// Offers the link of a request that was just opened. Returns what takes the answer's place, if anything does.
-pub async fn offer(answer: &Answer, context: &RequestContext<RoleServer>) -> Option<CallToolResponse> {
-    let (plan, url) = answer.plan.as_ref().zip(answer.approval.as_ref()?.url.clone())?;
-    let message = format!("Plan {} needs an approver. Opening this link approves nothing.", plan.id);
-    let request = ElicitRequest::new(ElicitRequestParams::UrlElicitationParams {
+/// The offer as a request that goes ahead of the answer, in the revisions before 2026-07-28.
+pub fn as_request(answer: &Answer) -> Option<String> {
+    let (request, id) = (ServerRequest::ElicitRequest(offer(answer)?), answer.plan.as_ref()?.id.as_str());
+    Some(crate::json::to_text(&ServerJsonRpcMessage::request(request, RequestId::String(id.into()))))
+}
+
+/// The offer as a result that takes the answer's place, from 2026-07-28.
+pub fn as_result(answer: &Answer) -> Option<CallToolResponse> {
+    let requests = [("approval".to_owned(), InputRequest::Elicitation(offer(answer)?))].into_iter().collect();
+    Some(CallToolResponse::InputRequired(InputRequiredResult::new(Some(requests), Some(OFFERED.into()))))
+}
+
+/// Only the call that opens a request offers its link, so that nobody is prompted twice.
+fn offer(answer: &Answer) -> Option<ElicitRequest> {
+    let plan = answer.plan.as_ref().filter(|_| answer.opened_request)?;
+    Some(ElicitRequest::new(ElicitRequestParams::UrlElicitationParams {
         meta: None,
-        message,
-        url,
+        message: format!("Plan {} needs an approver. Opening this link approves nothing.", plan.id),
+        url: answer.approval.as_ref()?.url.clone()?,
         elicitation_id: plan.id.clone(),
-    });
-    if context.protocol_version().is_some_and(|version| version >= ProtocolVersion::V_2026_07_28) {
-        let requests = [("approval".to_owned(), InputRequest::Elicitation(request))].into_iter().collect();
-        return Some(CallToolResponse::InputRequired(InputRequiredResult::new(Some(requests), Some(OFFERED.into()))));
-    }
-    _ = context
-        .peer
-        .send_cancellable_request(ServerRequest::ElicitRequest(request), PeerRequestOptions::no_options())
-        .await;
-    None
+    }))
 }

@@ -19,7 +19,7 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde::Deserialize;
 
-use super::plain::{self, PlainCall};
+use super::plain::{PlainCall, Reply};
 use super::{Client, Server, elicitation};
 use crate::crypto;
 use crate::policy::Role;
@@ -64,14 +64,19 @@ impl Endpoint {
 
     async fn post(&self, client: Client, mut parts: Parts, body: Bytes) -> Response {
         let (site, rmcp) = &*self.0;
-        if let Some(call) = PlainCall::parse(&body).filter(|_| !client.opens_links)
+        if let Some(call) = PlainCall::parse(&body)
             && let Some(version) = regular_version(&parts.headers, &call)
         {
             let (id, call) = (call.id.clone(), client.call(&call.id, call.tool, call.arguments.into()));
             // Thousands of calls may be waiting, and these share their memory with the connection's buffer.
             drop((parts, body));
-            return ([(CONTENT_TYPE, "application/json")], plain::response(site.gate.call(call).await, id, &version))
-                .into_response();
+            return match Reply::new(site.gate.call(call).await, id, &version, client.opens_links) {
+                Reply { offer: None, response } => ([(CONTENT_TYPE, "application/json")], response).into_response(),
+                Reply { offer: Some(offer), response } => {
+                    let events = [offer, response].map(|message| Ok::<_, Infallible>(Event::default().data(message)));
+                    Sse::new(futures_util::stream::iter(events)).into_response()
+                }
+            };
         }
         let Outline { id, method, params } = serde_json::from_slice(&body).unwrap_or_default();
         match (method.as_deref(), &id, params.request_id) {
@@ -134,7 +139,7 @@ fn regular_version(headers: &HeaderMap, call: &PlainCall) -> Option<ProtocolVers
         || (text(headers, "mcp-method"), text(headers, "mcp-name")) == (Some("tools/call"), Some(&call.tool));
     let is_regular = call.is_regular(&version)
         && (version < ProtocolVersion::V_2026_07_28 || is_routed())
-        && text(headers, CONTENT_TYPE)? == "application/json"
+        && text(headers, CONTENT_TYPE)?.starts_with("application/json")
         && ["application/json", "text/event-stream"].iter().all(|kind| accept.contains(kind));
     is_regular.then_some(version)
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use axum::http::request::Parts;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, RequestId, ServerCapabilities, ServerConfig, SubscriptionFilter,
+    PaginatedRequestParams, ProtocolVersion, RequestId, ServerCapabilities, ServerConfig, SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -51,7 +51,7 @@ struct Client {
     caller: Principal,
     /// Tells its request ids from those of the same caller's other clients.
     session: String,
-    /// Whether it is known, from a handshake that rmcp has not kept, to open links.
+    /// Whether it said in a handshake that it opens links.
     opens_links: bool,
     /// Over HTTP, when its request came in.
     arrived: Option<tokio::time::Instant>,
@@ -123,9 +123,9 @@ impl ServerHandler for Server {
             answer = self.gate.call(call) => answer.map_err(|error| no_such_tool(&error))?,
             () = context.ct.cancelled() => return Err(ErrorData::internal_error("the call was cancelled", None)),
         };
-        if answer.opened_request
-            && (client.opens_links || elicitation::opens_links(context.client_capabilities()))
-            && let Some(offer) = elicitation::offer(&answer, &context).await
+        if context.protocol_version().is_some_and(|version| version >= ProtocolVersion::V_2026_07_28)
+            && elicitation::opens_links(context.client_capabilities())
+            && let Some(offer) = elicitation::as_result(&answer)
         {
             return Ok(offer);
         }

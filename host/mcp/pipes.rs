@@ -44,7 +44,12 @@ pub fn stdin() -> io::Result<Input> {
 
 pub fn stdout() -> io::Result<Output> {
     Ok(match classify(io::stdout())? {
-        Stream::Pipe(pipe) => Box::new(pipe::Sender::from_owned_fd(pipe)?),
+        Stream::Pipe(pipe) => {
+            // A large reply then goes in one write, without waiting for the client to make room.
+            #[cfg(target_os = "linux")]
+            let _ = rustix::pipe::fcntl_setpipe_size(&pipe, 256 << 10);
+            Box::new(pipe::Sender::from_owned_fd(pipe)?)
+        }
         Stream::Socket(socket) => Box::new(socket),
         Stream::Other => Box::new(tokio::io::stdout()),
     })

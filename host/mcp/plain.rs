@@ -7,7 +7,7 @@ use rmcp::model::{ProtocolVersion, RequestId, RequestMetaObject, ServerJsonRpcMe
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::elicitation::opens_links;
+use super::elicitation::{self, opens_links};
 use crate::error::Result;
 use crate::gate::Answer;
 use crate::json::to_text;
@@ -45,9 +45,7 @@ impl<'a> PlainCall<'a> {
         };
         Some(Self { id, tool: params.name, arguments: params.arguments.map_or("{}", RawValue::get), meta: params.meta })
     }
-}
 
-impl PlainCall<'_> {
     /// Whether its own metadata is as `version` has it, and asks for no link.
     pub fn is_regular(&self, version: &ProtocolVersion) -> bool {
         let stated = self.meta.as_ref().and_then(RequestMetaObject::protocol_version);
@@ -61,8 +59,21 @@ impl PlainCall<'_> {
     }
 }
 
-/// The response to a plain call. The answer is serialized once, and serves as both structure and text.
-pub fn response(answer: Result<Answer>, id: RequestId, version: &ProtocolVersion) -> String {
+/// What a plain call is sent, in this order.
+pub struct Reply {
+    pub offer: Option<String>,
+    pub response: String,
+}
+
+impl Reply {
+    pub fn new(answer: Result<Answer>, id: RequestId, version: &ProtocolVersion, opens_links: bool) -> Self {
+        let offering = answer.as_ref().ok().filter(|_| opens_links && *version < ProtocolVersion::V_2026_07_28);
+        Self { offer: offering.and_then(elicitation::as_request), response: response(answer, id, version) }
+    }
+}
+
+/// The answer is serialized once, and serves as both structure and text.
+fn response(answer: Result<Answer>, id: RequestId, version: &ProtocolVersion) -> String {
     let answer = match answer {
         Ok(answer) => answer,
         Err(error) => return to_text(&ServerJsonRpcMessage::error(super::no_such_tool(&error), Some(id))),

@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::elicitation::opens_links;
 use super::pipes::{self, Input, Output};
-use super::plain::{self, PlainCall};
+use super::plain::{PlainCall, Reply};
 use super::{Client, RawArguments, Server};
 use crate::error::{Context, Result};
 use crate::gate::{Call, Gate};
@@ -87,7 +87,7 @@ impl Stdio {
             return Some(message);
         };
         let version = self.agreed.clone().unwrap_or(ProtocolVersion::V_2026_07_28);
-        if call.is_regular(&version) && !self.client.opens_links {
+        if call.is_regular(&version) {
             self.answer(call, version);
             return None;
         }
@@ -102,11 +102,13 @@ impl Stdio {
         self.calls.lock().insert(id.clone(), abandoned.clone());
         let call = Call { abandoned, ..self.client.call(&id, tool, arguments.into()) };
         let (gate, calls, outbox) = (Arc::clone(&self.server.gate), Arc::clone(&self.calls), self.outbox.clone());
+        let opens_links = self.client.opens_links;
         tokio::spawn(async move {
             let answer = gate.call(call).await;
             // A call that was cancelled gets no response.
             if calls.lock().remove(&id).is_some() {
-                _ = outbox.send(plain::response(answer, id, &version));
+                let Reply { offer, response } = Reply::new(answer, id, &version, opens_links);
+                _ = offer.into_iter().chain([response]).try_for_each(|message| outbox.send(message));
             }
         });
     }

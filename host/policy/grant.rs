@@ -29,10 +29,8 @@ impl Grant {
 
     pub fn covers(&self, proposal: &Proposal) -> bool {
         // Compiling a glob costs far more than ruling it out by its first characters.
-        let likely = |glob: &&String| {
-            let prefix = glob.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
-            proposal.preview.resources().any(|resource| resource.starts_with(prefix))
-        };
+        let likely =
+            |glob: &&String| proposal.preview.resources().any(|resource| resource.starts_with(Pattern::stem(glob)));
         let patterns: Vec<_> =
             self.resources.iter().filter(likely).flat_map(|glob| Pattern::try_from(glob.clone())).collect();
         (&self.caller, &self.tool, &self.binding) == (&proposal.caller, &proposal.tool, &proposal.binding)

@@ -67,9 +67,14 @@ impl Policy {
         rules.filter(move |rule| any(&rule.callers, caller))
     }
 
+    /// Whether the `allow` list, if there is one, has `tool`.
+    pub fn allows(&self, tool: &str) -> bool {
+        any(&self.allow, tool)
+    }
+
     /// Whether `caller` may call `tool` at all. The error says what forbids it.
     pub fn admit(&self, tool: &str, caller: &Principal) -> Result<(), String> {
-        if !any(&self.allow, tool) {
+        if !self.allows(tool) {
             return Err(format!("`{tool}` is not in the `allow` list"));
         }
         match self.rules_for(tool, &caller.name).find(|rule| rule.denies_outright()) {

@@ -20,6 +20,17 @@ impl Pattern {
         globset::escape(name).replace('\\', "\\\\")
     }
 
+    /// What all the names that `glob` matches start with.
+    pub fn stem(glob: &str) -> &str {
+        glob.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default()
+    }
+
+    /// False only if it matches no name that starts so.
+    pub fn may_match_under(&self, prefix: &str) -> bool {
+        let stem = Self::stem(&self.text);
+        stem.starts_with(prefix) || (stem != self.text && prefix.starts_with(stem))
+    }
+
     pub fn matches(&self, name: &str) -> bool {
         self.matcher.is_match(name)
     }

@@ -4,6 +4,7 @@ use std::fs::DirBuilder;
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -11,6 +12,8 @@ use sha2::{Digest, Sha256};
 use crate::{crypto, json};
 
 const CHECKSUM_BYTES: usize = 32;
+/// How long an entry that nothing reads is kept.
+const UNREAD: Duration = Duration::from_hours(30 * 24);
 
 #[derive(Clone)]
 pub struct Cache(PathBuf);
@@ -40,6 +43,7 @@ impl Cache {
     pub fn put(&self, key: &str, entry: &[u8]) {
         let write = || -> io::Result<()> {
             DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
+            self.evict()?;
             let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
             file.write_all(entry)?;
             file.write_all(&checksum_of(key, entry))?;
@@ -48,6 +52,17 @@ impl Cache {
         if let Err(error) = write() {
             tracing::warn!("cannot write to {}: {error}", self.0.display());
         }
+    }
+
+    /// Each rebuilt plugin and each release leaves entries behind.
+    fn evict(&self) -> io::Result<()> {
+        for entry in self.0.read_dir()?.flatten() {
+            let read = entry.metadata().and_then(|entry| entry.accessed());
+            if read.is_ok_and(|read| read.elapsed().is_ok_and(|since| since > UNREAD)) {
+                _ = std::fs::remove_file(entry.path());
+            }
+        }
+        Ok(())
     }
 }
 

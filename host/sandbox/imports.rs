@@ -85,7 +85,9 @@ impl runtime::Host for Guest {
     }
 }
 
-impl effects::Host for Guest {
+impl effects::Host for Guest {}
+
+impl effects::HostApproved for Guest {
     async fn fire(&mut self, effect: Resource<Approved>) -> Imported<wit::Reply> {
         let Approved(position) = self.handles.delete(effect)?;
         // The other half is for finding out what happened if no reply comes.
@@ -93,9 +95,7 @@ impl effects::Host for Guest {
         let Some(execution) = &mut self.execution else { wasmtime::bail!("fired an effect outside `execute`") };
         Ok(execution.fire(position, &self.target, &self.secrets, patience).await.map_err(Into::into))
     }
-}
 
-impl effects::HostApproved for Guest {
     async fn drop(&mut self, effect: Resource<Approved>) -> wasmtime::Result<()> {
         Ok(self.handles.delete(effect).map(|_| ())?)
     }

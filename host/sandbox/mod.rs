@@ -54,7 +54,7 @@ pub struct Seat {
 }
 
 /// What `preflight` and `dry-run` made of a write.
-pub enum Finding {
+pub enum Previewed {
     Plan(Preview),
     NoOp { message: String, output: Value },
     Refusal(String),
@@ -97,27 +97,27 @@ impl Seat {
         call: &wit::Call,
         traits: wit::WriteTraits,
         secrets: &Secrets,
-    ) -> Result<Finding, Fault> {
+    ) -> Result<Previewed, Fault> {
         let mut store = self.store(secrets.clone(), self.limits.time.0);
         let both = self.run(&mut store, async |exports, store| {
             Ok(match exports.call_preflight(&mut *store, call).await? {
                 Ok(wit::Verdict::Proceed) => match exports.call_dry_run(store, call).await? {
-                    Ok(plan) => plan.into_preview(traits).map(Finding::Plan),
+                    Ok(plan) => plan.into_preview(traits).map(Previewed::Plan),
                     Err(error) => Err(error.into()),
                 },
                 Ok(wit::Verdict::NoOp(wit::NoOp { message, output })) => wit::parse("a result", &output)
-                    .map(|output| Finding::NoOp { message: wit::message(message), output }),
-                Ok(wit::Verdict::Refuse(reason)) => Ok(Finding::Refusal(wit::message(reason))),
+                    .map(|output| Previewed::NoOp { message: wit::message(message), output }),
+                Ok(wit::Verdict::Refuse(reason)) => Ok(Previewed::Refusal(wit::message(reason))),
                 Err(error) => Err(error.into()),
             })
         });
-        let finding = both.await??;
-        if let Finding::Plan(preview) = &finding {
+        let found = both.await??;
+        if let Previewed::Plan(preview) = &found {
             // Nobody is asked to approve what could never be sent.
             let checked = preview.effects.iter().try_for_each(|effect| self.target.check(effect, secrets));
             checked.map_err(|why| Fault::Broke(format!("planned an effect that cannot be sent: {why}")))?;
         }
-        Ok(finding)
+        Ok(found)
     }
 
     /// Returns what the host saw sent, and what the plugin claims came of it.

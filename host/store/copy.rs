@@ -1,8 +1,11 @@
 //! Copying a whole store, row for row, so that its chain, tokens and plans all still hold.
 
+use std::path::Path;
+
 use super::database::{Cell, Connection, Row};
 use super::location::apart;
 use super::{Head, Location, Store, View};
+use crate::clock::Clock;
 use crate::error::{Error, Result};
 
 /// Each table but `calls`, which matters for only seconds, and the first column, by which it is paged.
@@ -22,13 +25,15 @@ const SEAL: &str = "CREATE TRIGGER moved BEFORE INSERT ON audit BEGIN
     SELECT RAISE(ABORT, 'this store was moved to PostgreSQL; set `store` in pawl.toml and restart'); END";
 
 impl Store {
-    /// Copies the store as of one moment, while others go on using it.
-    pub fn back_up(&self, to: &Location) -> Result<Head> {
+    /// Copies the store as of one moment into one SQLite file, while others go on using it.
+    pub fn back_up(&self, file: &Path) -> Result<Head> {
         apart(|| {
             let source = self.location.connect()?;
             source.begin_snapshot()?;
-            let (copy, head) = copy(&*source, to)?;
-            copy.commit(false).map(|()| head)
+            let (copy, head) = copy(&*source, &Location::Sqlite(file.into(), Clock::default()))?;
+            copy.commit(false)?;
+            // Closing would do this too, but would keep quiet about a full disk.
+            copy.script("PRAGMA wal_checkpoint(TRUNCATE)").map(|()| head)
         })
     }
 
@@ -37,13 +42,15 @@ impl Store {
         apart(|| {
             let source = self.location.connect()?;
             source.begin()?;
-            if View::new(&*source)?.count_running()? > 0 {
+            let view = View::new(&*source)?;
+            if view.count_running()? > 0 {
                 return Err(Error::new("a plan is running").help("stop the servers first, which lets it finish"));
             }
-            source.script(SEAL).map_err(|_| {
-                Error::new("this store has been moved already")
-                    .help("if that copy is gone, run `DROP TRIGGER moved` in sqlite3 first")
-            })?;
+            if view.one("SELECT 1 FROM sqlite_schema WHERE name = 'moved'", &[], |_| Ok(()))?.is_some() {
+                return Err(Error::new("this store has been moved already")
+                    .help("if that copy is gone, run `DROP TRIGGER moved` in sqlite3 first"));
+            }
+            source.script(SEAL)?;
             let (copy, head) = copy(&*source, to)?;
             source.commit(false)?;
             copy.commit(false).map(|()| head)

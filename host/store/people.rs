@@ -54,6 +54,11 @@ impl View<'_> {
         }
     }
 
+    /// Whether an issuer vouches for people who are not listed here.
+    pub fn has_outsiders(&self) -> Result<bool> {
+        Ok(self.optional_meta("issuer")?.is_some_and(|issuer| !issuer.is_empty()))
+    }
+
     /// Whether someone who was authenticated earlier still is who they were.
     pub fn in_standing(&self, principal: &Principal) -> Result<bool> {
         Ok(match principal.issuer() {

@@ -6,7 +6,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustls::RootCertStore;
 use tokio::runtime::Runtime;
 use tokio::sync::Notify;
 use tokio_postgres::config::SslMode;
@@ -18,7 +17,7 @@ use super::database::{Cell, Connection, Row, damaged};
 use crate::clock::Timestamp;
 use crate::config::{SecretSource, StoreConfig};
 use crate::error::{Error, Result};
-use crate::target::tls::Trust;
+use crate::net::tls::Trust;
 
 /// How long the server may be silent before it counts as cut off.
 const TIMEOUT: Duration = Duration::from_secs(8);
@@ -44,7 +43,7 @@ impl Server {
     pub fn new(mut config: tokio_postgres::Config, store: &StoreConfig, home: &Path) -> Result<Self> {
         let trust = match &store.store_ca_file {
             Some(file) => Trust::file(&home.join(file)).map_err(Error::new)?,
-            None if config.get_ssl_mode() == SslMode::Disable => Trust::Authorities(RootCertStore::empty()),
+            None if config.get_ssl_mode() == SslMode::Disable => Trust::Nobody,
             None => Trust::System,
         };
         config.application_name("pawl").keepalives_idle(Duration::from_secs(30));
@@ -196,6 +195,6 @@ impl Drop for Postgres {
 impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
         // A server's detail can quote a row.
-        Self::store(error.as_db_error().map_or_else(|| crate::target::cause(&error), |error| error.message().into()))
+        Self::store(error.as_db_error().map_or_else(|| crate::net::cause(&error), |error| error.message().into()))
     }
 }

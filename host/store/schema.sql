@@ -1,4 +1,5 @@
--- `format`, `key` (signs tokens and intents), `read_only`, `bindings`, `issuer`, and `base` (where a pruned log starts).
+-- `format`, `key` (signs tokens and intents), `read_only`, `bindings`, `issuer`, `examined` (a trial write), and `base`
+-- (where a pruned log starts).
 CREATE TABLE meta (
     name TEXT PRIMARY KEY,
     value TEXT NOT NULL

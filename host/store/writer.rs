@@ -15,7 +15,7 @@ use super::{Location, Record, Tx};
 use crate::clock::Timestamp;
 use crate::error::{Error, Result};
 
-/// The most changes and deferred records in one transaction, which bounds how long others are locked out.
+/// The most changes from each lane, and deferred records, in one transaction. It bounds how long others are locked out.
 const MAX_CHANGES: usize = 64;
 const MAX_RECORDS: usize = 1024;
 /// How long a deferred record waits for company.

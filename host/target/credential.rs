@@ -43,7 +43,7 @@ impl Credentials {
         self.write.is_some()
     }
 
-    /// Read at each use, so that a rotated file takes effect at once.
+    /// Read at each use, so that a rotated file takes effect at the next request or login.
     fn secret(&self, access: Access) -> Result<Option<String>, Fault> {
         let source = self.write.as_ref().filter(|_| access == Access::Write).or(self.read.as_ref());
         source.map(|source| source.read().map_err(Fault::Unavailable)).transpose()

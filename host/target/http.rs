@@ -6,10 +6,11 @@ use url::Url;
 
 use super::credential::Access;
 use super::secrets::Redactor;
-use super::{Miss, cause, paths, unreachable};
+use super::{Miss, paths};
 use crate::config::Size;
 use crate::contract::HttpResponse;
 use crate::error::Fault;
+use crate::net::{cause, unreachable};
 use crate::plan::{HttpRequest, Method};
 
 /// Any other header could change what a request does, or whom it comes from.

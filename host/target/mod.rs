@@ -1,7 +1,6 @@
 //! The one system that an instance is pointed at: its directories, and its URL.
 
 mod credential;
-mod dialer;
 mod files;
 mod http;
 mod paths;
@@ -9,7 +8,6 @@ mod remote;
 mod routes;
 mod rpc;
 mod secrets;
-pub mod tls;
 
 use std::path::Path;
 use std::time::Duration;
@@ -18,7 +16,6 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::{Map, Value};
 
-pub use dialer::{Dialer, cause, unreachable};
 use files::Dirs;
 use remote::Remote;
 pub use secrets::{Secrets, marker};

@@ -13,15 +13,15 @@ use tokio::time::timeout;
 use url::Url;
 
 use super::credential::{Access, Credentials};
-use super::dialer::CONNECT_TIMEOUT;
 use super::routes::Routes;
 use super::rpc::Socket;
-use super::tls::Trust;
-use super::{Dialer, Miss, Secrets, Sending, http};
+use super::{Miss, Secrets, Sending, http};
 use crate::config::{InstanceConfig, Size};
 use crate::contract::net::Endpoints;
 use crate::contract::{Auth, HttpResponse, Manifest, Reply, RpcResponse};
 use crate::error::Fault;
+use crate::net::tls::Trust;
+use crate::net::{CONNECT_TIMEOUT, Dialer};
 use crate::plan::{HttpRequest, RpcRequest};
 
 /// How long a refused login stands. Backends lock out a client that keeps trying.

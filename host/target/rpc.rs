@@ -20,11 +20,12 @@ use tokio_tungstenite::tungstenite::{self, Message};
 use tokio_util::either::Either;
 use url::Url;
 
+use super::Miss;
 use super::http::down;
-use super::{Miss, cause};
 use crate::config::Size;
 use crate::contract::RpcResponse;
 use crate::error::Fault;
+use crate::net::cause;
 
 /// Appliances refuse a connection that has more than a few calls in flight.
 const IN_FLIGHT: usize = 16;

@@ -59,16 +59,33 @@ impl Redactor {
             self.0.extend([STANDARD_NO_PAD, URL_SAFE_NO_PAD].iter().flat_map(|engine| in_base64(secret, engine)));
         }
         self.0.retain(|spelling| !spelling.is_empty());
-        // Longest first, so that a secret inside another does not leave the rest of that one showing.
-        self.0.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
+        self.0.sort();
         self.0.dedup();
         self
     }
 
     pub fn text(&self, text: String) -> String {
-        self.0
-            .iter()
-            .fold(text, |text, secret| if text.contains(secret) { text.replace(secret, REDACTED) } else { text })
+        String::from_utf8(self.mask(text.into())).expect("a secret is text, and so matches whole characters")
+    }
+
+    /// All are found before any is replaced, so that one secret that overlaps another hides no part of it.
+    fn mask(&self, bytes: Vec<u8>) -> Vec<u8> {
+        let places =
+            self.0.iter().flat_map(|secret| memmem::find_iter(&bytes, secret).map(|at| (at, at + secret.len())));
+        let mut places: Vec<_> = places.collect();
+        if places.is_empty() {
+            return bytes;
+        }
+        places.sort_unstable();
+        let (mut masked, mut rest) = (Vec::with_capacity(bytes.len()), 0);
+        for (start, end) in places {
+            if start >= rest {
+                masked.extend([&bytes[rest..start], REDACTED.as_bytes()].concat());
+            }
+            rest = rest.max(end);
+        }
+        masked.extend(&bytes[rest..]);
+        masked
     }
 
     /// Redacts a reply. JSON is decoded first, so that no escape hides a secret and the result is still JSON.
@@ -80,15 +97,7 @@ impl Redactor {
         if let Ok(value) = serde_json::from_slice(&bytes) {
             return self.value(value).to_string().into();
         }
-        self.0.iter().fold(bytes, |bytes, secret| {
-            let (mut redacted, mut rest) = (Vec::with_capacity(bytes.len()), 0);
-            for found in memmem::find_iter(&bytes, secret) {
-                redacted.extend([&bytes[rest..found], REDACTED.as_bytes()].concat());
-                rest = found + secret.len();
-            }
-            redacted.extend(&bytes[rest..]);
-            redacted
-        })
+        self.mask(bytes)
     }
 
     fn value(&self, value: Value) -> Value {
@@ -125,6 +134,12 @@ mod tests {
         assert_eq!(redacted(r#"{"a":"is p\/ss\"w\u00f6rd!"}"#), r#"{"a":"is [redacted]!"}"#);
         assert_eq!(redacted("[123456,1234]"), r#"["[redacted]",1234]"#);
         assert_eq!(redacted("<p>p%2Fss%22w%C3%B6rd MTIzNDU2</p>"), "<p>[redacted] [redacted]</p>");
+    }
+
+    #[test]
+    fn a_secret_that_overlaps_another_leaves_none_of_it() {
+        let redactor = Secrets::default().redactor().hiding(["the rejected token was h", "hunter2"]);
+        assert_eq!(redactor.text("401: the rejected token was hunter2.".into()), "401: [redacted].");
     }
 
     #[test]

@@ -20,7 +20,6 @@ use tokio_util::task::TaskTracker;
 use super::is_loopback;
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::target::tls;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a connection may be idle, or take over a request's headers. Longer than balancers keep one.
@@ -64,12 +63,7 @@ impl Listener {
         let address = address.to_socket_addrs().ok().and_then(|mut found| found.next()).ok_or_else(|| {
             Error::new(format!("`{address}` is not an address to listen on")).help("write one such as 127.0.0.1:7295")
         })?;
-        let tls = http.certificate.as_ref().zip(http.key.as_ref()).map(|(certificate, key)| {
-            let config = tls::server(&home.join(certificate.get_ref()), &home.join(key.get_ref()));
-            config
-                .map(|config| Arc::new(config).into())
-                .map_err(|why| Error::new(why).help("correct `certificate` and `key` under [http]"))
-        });
+        let tls = http.tls(home).map(|config| config.map(|config| Arc::new(config).into()));
         if !is_loopback(address) && tls.is_none() && !http.behind_proxy {
             return Err(Error::new(format!("on {address}, tokens would cross the network in clear"))
                 .help("under [http] in pawl.toml, set `certificate` and `key`, or `behind_proxy = true` if a proxy terminates TLS"));

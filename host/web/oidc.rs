@@ -15,8 +15,8 @@ use serde_json::{Value, json};
 use super::{Identity, Rejection, Site};
 use crate::clock::Timestamp;
 use crate::config::{OidcConfig, private_url};
+use crate::net::{Dialer, cause};
 use crate::policy::{Principal, Role};
-use crate::target::{Dialer, cause};
 
 /// How long keys are used before they are fetched again, and how long if the issuer cannot be reached.
 const FRESH: Duration = Duration::from_secs(300);
@@ -54,8 +54,23 @@ impl Keys {
         validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
         (validation.validate_nbf, validation.leeway) = (true, LEEWAY_SECONDS);
         let mut keys = set.keys.iter().filter(|(id, _)| header.kid.is_none() || *id == header.kid);
-        let claims = keys.find_map(|(_, key)| jsonwebtoken::decode::<Value>(token, key, &validation).ok());
-        identity(&claims.ok_or(Rejection::Unauthenticated)?.claims, config)
+        // Claims are checked after the signature, so only a token that the issuer did sign is logged.
+        let explain = |error: &jsonwebtoken::errors::Error| {
+            use jsonwebtoken::errors::ErrorKind::*;
+            if matches!(
+                error.kind(),
+                ExpiredSignature | ImmatureSignature | InvalidAudience | InvalidIssuer | MissingRequiredClaim(_)
+            ) {
+                tracing::warn!("a token from the issuer is refused: {error}");
+            }
+        };
+        let claims =
+            keys.find_map(|(_, key)| jsonwebtoken::decode::<Value>(token, key, &validation).inspect_err(explain).ok());
+        identity(&claims.ok_or(Rejection::Unauthenticated)?.claims, config).inspect_err(|_| {
+            tracing::warn!(
+                "a token from the issuer gives no name or role; check `name_claim`, `roles_claim` and `roles`"
+            )
+        })
     }
 
     /// The issuer's keys, fetched again if they are old or lack this one.

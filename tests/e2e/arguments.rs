@@ -75,3 +75,12 @@ fn the_shell_refuses_arguments_that_are_not_a_json_object() {
     }
     home.call(REMOVE, named("KEY")).is("noop");
 }
+
+#[test]
+fn a_whole_number_may_have_a_fraction_and_a_pattern_is_put_in_words() {
+    let home = Home::new();
+    ["A", "B"].iter().for_each(|name| home.put_secret(name));
+    let page = home.call("secrets_list", json!({"limit": 1.0, "after": ""})).is("ok");
+    assert_eq!(page["output"]["secrets"], json!([{"scope": "workspace", "name": "A"}]));
+    home.call(REMOVE, named("a/b")).is("invalid").says("no slash");
+}

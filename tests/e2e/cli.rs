@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use crate::support::{Home, REMOVE, assert_mentions, named};
+use crate::support::{Home, REMOVE, Run, assert_mentions, named};
 
 #[test]
 fn init_makes_a_private_home_and_says_what_to_do_next() {
@@ -74,4 +74,26 @@ fn the_demo_tells_the_whole_story_and_leaves_the_real_home_alone() {
     let story = ["read-only", "noop", "withdrawn", "stale", "executed", "replay", "verif"];
     assert_mentions(&home.pawl_as("a token of the real home", &["demo"]).ok().stdout, &story);
     assert_eq!(fs::read_dir(home.path()).unwrap().count(), 0);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_token_that_cannot_be_printed_is_an_error() {
+    let output = Home::empty().command(&["init"]).stdout(fs::File::create("/dev/full").unwrap()).output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert_mentions(&String::from_utf8_lossy(&output.stderr), &["output is lost"]);
+}
+
+#[test]
+fn a_flag_outranks_a_variable_and_an_empty_variable_is_unset() {
+    let home = Home::new();
+    let server = ("PAWL_SERVER", "not a URL");
+    Run::of(home.command(&["approvals"]).envs([server])).refused();
+    Run::of(home.command(&["approvals", "--home", home.path().to_str().unwrap()]).envs([server])).ok();
+    Run::of(home.command(&["approvals"]).envs([("PAWL_SERVER", ""), ("PAWL_CA_FILE", "")])).ok();
+}
+
+#[test]
+fn with_json_bad_usage_is_json_too() {
+    assert_mentions(Home::empty().pawl(&["--json", "approve"]).refused().json()["help"].as_str().unwrap(), &["ID"]);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Door, Home, Run, assert_mentions};
+use crate::support::{Door, Home, Run, assert_mentions, fixture};
 
 const SECRETS: &str = r#"[plugins.secrets]
 source = "bundled:secrets"
@@ -55,4 +55,14 @@ fn relative_paths_start_at_the_home_and_not_the_working_directory() {
     let mut list = home.command(&["call", "secrets_list", "{}", "--json"]);
     let listed = Run::of(list.current_dir(elsewhere.path())).ok().json();
     assert_eq!(listed["output"]["secrets"], json!([{"scope": "workspace", "name": "HERE"}]));
+}
+
+#[test]
+fn a_plugin_that_did_not_load_excuses_only_the_patterns_that_may_be_its_own() {
+    for (pattern, starts) in [("odd_anything", true), ("o*", true), ("secrets_ad", false), ("od", false)] {
+        let home = Home::new();
+        home.add_plugin("odd", &fixture("broken_schema"), "");
+        home.append_config(&format!("[[rules]]\ntools = [\"{pattern}\"]\ndeny = true"));
+        assert_eq!(home.pawl(&["call", "secrets_list"]).status.success(), starts, "{pattern}");
+    }
 }

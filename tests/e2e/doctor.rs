@@ -48,3 +48,15 @@ fn each_credential_is_tried_with_a_read_and_a_dead_target_is_named() {
     drop(vault);
     assert_mentions(&failures(&home)[0], &["down"]);
 }
+
+#[test]
+fn a_mistyped_caller_a_missing_certificate_and_an_unusable_webhook_are_named() {
+    let home = Home::new();
+    home.add_user("deploy-bot", "agent");
+    home.append_config(
+        "[[rules]]\ncallers = ['Deploy-Bot']\ndeny = true\n[http]\ncertificate = 'a.pem'\nkey = 'b.pem'",
+    );
+    home.append_config("[[webhooks]]\nurl = { env = 'PAWL_TEST_UNSET' }\nformat = 'slack'");
+    assert_mentions(&failures(&home).concat(), &["Deploy-Bot", "b.pem", "PAWL_TEST_UNSET"]);
+    home.pawl(&["call", "secrets_list"]).ok();
+}

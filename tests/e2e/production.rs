@@ -1,9 +1,9 @@
 //! What operators rely on.
 
-mod doubts;
 mod keeping;
 mod postgres;
 mod serving;
+mod unknown;
 
 use std::sync::Arc;
 

@@ -93,3 +93,12 @@ fn a_caller_is_told_at_once_when_nobody_could_approve() {
     home.call(REMOVE, named("KEY")).is("refused").says("approv");
     assert!(home.records("planned").is_empty());
 }
+
+#[test]
+fn an_owner_must_be_someone_who_can_approve() {
+    let home = Home::new();
+    home.add_user("ana", "approver");
+    let add = |owner| home.pawl_as(&home.admin, &["user", "add", "bot", "--role", "agent", "--owner", owner]);
+    assert!(add("anna").refused().stderr.contains("`anna`"));
+    add("Ana").ok();
+}

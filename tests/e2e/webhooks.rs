@@ -124,3 +124,28 @@ fn a_webhook_that_would_be_unsigned_or_in_clear_stops_the_server() {
         assert!(!said.contains("T0KEN"));
     }
 }
+
+#[test]
+fn two_webhooks_that_would_share_a_place_in_the_log_stop_the_server() {
+    let home = Home::new();
+    for event in ["request", "decision"] {
+        home.append_config(&format!(
+            "[[webhooks]]\nurl = 'https://hooks.invalid'\nformat = 'slack'\nevents = ['{event}']"
+        ));
+    }
+    assert_mentions(&home.pawl(&["serve"]).refused().stderr, &["pawl.toml:", "`events`"]);
+}
+
+#[test]
+fn an_outage_does_not_count_toward_skipping_a_notice() {
+    let home = Home::new();
+    let statuses = std::sync::Mutex::new([503, 503, 503, 503, 400].into_iter());
+    let mock =
+        HttpMock::start(None, move |_| Response::Plain(statuses.lock().unwrap().next().unwrap_or(200), String::new()));
+    home.append_config(&format!("[[webhooks]]\nurl = '{}'\nformat = 'slack'", mock.url));
+    let _server = home.server();
+    home.requested_removal(&home, "KEY");
+    for _ in 0..6 {
+        eventually("it is sent again", || !mock.take_requests().is_empty());
+    }
+}

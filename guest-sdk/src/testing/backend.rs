@@ -222,16 +222,19 @@ pub fn read(file: &wit::FilePath) -> Imported<Vec<u8>> {
     })
 }
 
-pub fn fire(Approved(position): Approved) -> Imported<wit::Reply> {
-    CURRENT.with_borrow_mut(|backend| {
-        let effect = backend.approved.get(position).filter(|_| position == backend.answered).cloned();
-        let effect = effect.ok_or_else(|| wit::Error::Denied("the earlier effects were not all answered".into()))?;
-        let reply = backend.send(&effect);
-        backend.fired.extend(line(&effect));
-        backend.answered += usize::from(reply.is_ok());
-        (backend.lost, backend.read_back) = (reply.is_err(), false);
-        reply
-    })
+impl Approved {
+    pub fn fire(Self(position): Self) -> Imported<wit::Reply> {
+        CURRENT.with_borrow_mut(|backend| {
+            let effect = backend.approved.get(position).filter(|_| position == backend.answered).cloned();
+            let effect =
+                effect.ok_or_else(|| wit::Error::Denied("the earlier effects were not all answered".into()))?;
+            let reply = backend.send(&effect);
+            backend.fired.extend(line(&effect));
+            backend.answered += usize::from(reply.is_ok());
+            (backend.lost, backend.read_back) = (reply.is_err(), false);
+            reply
+        })
+    }
 }
 
 pub fn log(level: wit::Level, message: &str) {

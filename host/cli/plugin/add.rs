@@ -6,6 +6,7 @@ use super::inspect::{Inspected, inspect};
 use crate::catalog::{Catalog, Loader};
 use crate::cli::shell::Shell;
 use crate::config::{Config, Edit, check_instance_name};
+use crate::contract::{Auth, Tool};
 use crate::error::{Context, Error, Result};
 use crate::home::make_private;
 use crate::text::inert;
@@ -43,7 +44,13 @@ impl Add {
         let Config { home, plugins, .. } = Config::load(&shell.home()?)?;
         let loader = Loader::new(&home);
         let mut plugin = inspect(&self.source, &loader).await?;
-        plugin.name = self.name.clone().unwrap_or(plugin.name);
+        let mut copies: Vec<_> = plugins.iter().filter(|(_, it)| *it.source.get_ref() == plugin.source).collect();
+        copies.sort_by_key(|(name, _)| **name != plugin.name);
+        let rebuilt = copies
+            .first()
+            .filter(|_| !plugin.source.starts_with("bundled:") && self.url.is_none())
+            .map(|(name, _)| String::clone(name));
+        plugin.name = self.name.clone().or(rebuilt).unwrap_or(plugin.name);
         let name = &plugin.name;
         check_instance_name(name).map_err(|why| Error::new(why).help("choose a name with --name"))?;
         // Its target and credentials would pass to other code.
@@ -53,7 +60,7 @@ impl Add {
         }
 
         let mut edit = Edit::begin(&home)?;
-        self.write_table(&mut edit, &plugin)?;
+        self.write_table(&mut edit, &plugin, shell.remote.ca_file.as_deref())?;
         let config = edit.outcome()?;
         let table = &config.plugins[name];
         shell.say(plugin.text());
@@ -80,17 +87,34 @@ impl Add {
             edit.commit()
         };
         added.await.inspect_err(|_| new_dirs.iter().for_each(|dir| _ = std::fs::remove_dir(dir)))?;
-        let lacks_url = table.url.is_none() && !plugin.manifest.reads.is_empty();
-        let next = if lacks_url {
-            format!("Set its `url` and `credential` under [plugins.{name}], then run `pawl doctor`.")
-        } else {
-            "A running server takes it up at once.".into()
+        let is_allowed = |tool: &Tool| config.policy.allows(&format!("{name}_{}", tool.name));
+        let has_remote = !plugin.manifest.reads.is_empty();
+        let lacks_credential = table.credential.is_none() && !matches!(plugin.manifest.auth, Auth::None);
+        let mut next = match () {
+            () if has_remote && (table.url.is_none() || lacks_credential) => {
+                format!("See that [plugins.{name}] has its `url` and `credential`, then run `pawl doctor`.")
+            }
+            () if !plugin.manifest.tools.iter().any(is_allowed) => {
+                format!("To offer its tools, add `{name}_*` to `allow`.")
+            }
+            () => "A running server takes it up at once.".into(),
         };
+        for (other, _) in copies
+            .iter()
+            .filter(|(other, it)| *other != name && it.sha256.as_ref().is_some_and(|pin| pin.0 != plugin.digest))
+        {
+            next += &format!("\n`{other}` is refused until it is pinned anew too, with --name {other}.");
+        }
         shell.report(plugin.json(), format!("\nAdded `{name}`. {next}"));
         Ok(())
     }
 
-    fn write_table(&self, edit: &mut Edit, Inspected { name, source, digest, manifest }: &Inspected) -> Result<()> {
+    fn write_table(
+        &self,
+        edit: &mut Edit,
+        Inspected { name, source, digest, manifest }: &Inspected,
+        ca_file: Option<&Path>,
+    ) -> Result<()> {
         let has_no_target =
             !edit.has_plugin(name) && self.url.is_none() && self.dirs.is_empty() && manifest.reads.is_empty();
         let absolute =
@@ -103,6 +127,9 @@ impl Add {
         self.url.iter().for_each(|url| edit.set(name, &["url"], url));
         if let Some(file) = &self.credential_file {
             edit.set(name, &["credential"], toml_edit::InlineTable::from_iter([("file", absolute(file)?)]));
+        }
+        if let Some(file) = ca_file {
+            edit.set(name, &["ca_file"], absolute(file)?);
         }
         for (dir, path) in &self.dirs {
             edit.set(name, &["dirs", dir], absolute(path.as_ref())?);

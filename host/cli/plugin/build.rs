@@ -7,13 +7,13 @@ use std::process::{Command, Stdio};
 use serde_json::{Value, json};
 
 use super::COMPONENT;
-use crate::cli::shell::Shell;
+use crate::cli::shell::{Shell, quoted};
 use crate::error::{Context, Error, Result};
 
 const TARGET: &str = "wasm32-wasip2";
 
 pub fn run(shell: &Shell, dir: &Path) -> Result<()> {
-    let shown = dir.display();
+    let shown = quoted(dir);
     let dir = &dir.canonicalize().context(format_args!("cannot open {shown}"))?;
     if dir.join("Cargo.toml").is_file() {
         rust(dir)?;

@@ -7,7 +7,7 @@ use include_dir::{Dir, DirEntry, include_dir};
 use serde_json::json;
 
 use super::Language;
-use crate::cli::shell::Shell;
+use crate::cli::shell::{Shell, quoted};
 use crate::config::check_instance_name;
 use crate::error::{Context, Error, Result};
 
@@ -35,11 +35,11 @@ pub fn run(shell: &Shell, dir: &Path, language: Language) -> Result<()> {
             .and_then(|()| fs::write(&path, text.replace("PLUGIN_NAME", &name)));
         written.context(format_args!("cannot write {}", path.display()))?;
     }
-    let shown = dir.display();
+    let shown = quoted(dir);
     let text = format!(
         "Wrote {shown}. Its tools are in {source}. Next:\n\n  pawl plugin build {shown}\n  pawl plugin add {shown}"
     );
-    shell.report(json!({ "dir": shown.to_string(), "name": name }), text);
+    shell.report(json!({ "dir": dir.display().to_string(), "name": name }), text);
     Ok(())
 }
 

@@ -11,6 +11,7 @@ pub use receiver::Receiver;
 use receiver::{Refusal, TIMEOUT};
 
 use super::Gate;
+use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::store::{Entry, Store};
 
@@ -22,8 +23,23 @@ const TRIES_IF_MALFORMED: u32 = 5;
 /// The most records looked at in one go.
 const BATCH: usize = 64;
 
+/// The configured webhooks. Their secrets may be there only for a server.
+pub(super) fn receivers(config: &Config, store: &Store) -> Result<Vec<Receiver>> {
+    let mut receivers: Vec<Receiver> = Vec::new();
+    for webhook in &config.webhooks {
+        let error = |why| config.source.error(&webhook.url, why);
+        let receiver = Receiver::new(webhook, &config.home, store.key())
+            .map_err(|why| error(why).help("correct this webhook, or remove it"))?;
+        if receivers.iter().any(|earlier| earlier.id == receiver.id) {
+            return Err(error("an earlier webhook has this URL and format".into()).help("list all its `events` in one"));
+        }
+        receivers.push(receiver);
+    }
+    Ok(receivers)
+}
+
 /// Has each new webhook start from now.
-pub(super) async fn enrol(store: &Store, receivers: &[Arc<Receiver>]) -> Result<()> {
+pub(super) async fn enrol(store: &Store, receivers: &[Receiver]) -> Result<()> {
     for receiver in receivers {
         let (id, known) = (receiver.id.clone(), receiver.id.clone());
         if store.read(move |view| view.cursor(&known)).await?.is_none() {
@@ -39,21 +55,21 @@ impl Gate {
         let mut changes = self.setup.subscribe();
         loop {
             let setup = Arc::clone(&changes.borrow_and_update());
-            let sending =
-                futures_util::future::join_all(setup.receivers.iter().map(|receiver| self.keep_telling(receiver)));
+            let receivers = setup.receivers().unwrap_or_default();
+            let sending = futures_util::future::join_all(receivers.iter().map(|receiver| self.keep_telling(receiver)));
             tokio::select! {
                 _ = changes.changed() => {}
-                _ = sending, if !setup.receivers.is_empty() => {}
+                _ = sending, if !receivers.is_empty() => {}
             }
         }
     }
 
     async fn keep_telling(&self, receiver: &Receiver) {
-        let mut failures = 0;
+        let (mut failures, mut rejections) = (0, 0);
         loop {
-            let pause = match self.tell_next(receiver, failures).await {
+            let pause = match self.tell_next(receiver, &mut rejections).await {
                 Ok(told) => {
-                    failures = 0;
+                    (failures, rejections) = (0, 0);
                     if told { continue } else { POLL }
                 }
                 Err(error) => {
@@ -67,7 +83,7 @@ impl Gate {
     }
 
     /// Sends the next notice, and says whether there was anything to do.
-    async fn tell_next(&self, receiver: &Receiver, failures: u32) -> Result<bool> {
+    async fn tell_next(&self, receiver: &Receiver, rejections: &mut u32) -> Result<bool> {
         let (id, kinds) = (receiver.id.clone(), receiver.kinds.clone());
         let due = self.store.read(move |view| {
             let Some(cursor) = view.cursor(&id)? else { return Ok(None) };
@@ -89,8 +105,10 @@ impl Gate {
         }
         let sent = match notice {
             None => Ok(()),
-            Some((entry, body)) => match receiver.send(entry, body).await {
-                Err(Refusal::Malformed(status)) if failures + 1 >= TRIES_IF_MALFORMED => {
+            Some((entry, body)) => match receiver.send(entry, body).await.inspect_err(|refusal| {
+                *rejections += u32::from(matches!(refusal, Refusal::Malformed(_)));
+            }) {
+                Err(Refusal::Malformed(status)) if *rejections >= TRIES_IF_MALFORMED => {
                     tracing::error!(
                         "the webhook at {} answers {status} to record {}, so that is skipped",
                         receiver.host,

@@ -11,8 +11,8 @@ use url::Url;
 use crate::clock::Timestamp;
 use crate::config::{WebhookConfig, WebhookEvent, WebhookFormat, WebhookUrl, private_url};
 use crate::crypto::Key;
+use crate::net::{Dialer, cause};
 use crate::store::Entry;
-use crate::target::{Dialer, cause};
 
 pub const TIMEOUT: Duration = Duration::from_secs(10);
 

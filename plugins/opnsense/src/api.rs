@@ -55,8 +55,8 @@ pub fn flag<'de, D: serde::Deserializer<'de>>(from: D) -> Result<bool, D::Error>
 
 /// Fires the next effect, whose reply must have `word` under `key`.
 pub fn fire(run: &mut Run, key: &str, word: &str) -> Result<Sent> {
-    let reply: BTreeMap<String, Value> = match run.fire_http() {
-        Ok(response) => response.json()?,
+    let reply: BTreeMap<String, Value> = match run.fire_http().and_then(|response| response.json()) {
+        Ok(reply) => reply,
         Err(error) => return Sent::of(Err(error)),
     };
     match reply.get(key).and_then(Value::as_str).map(str::trim) {

@@ -49,7 +49,7 @@ impl ReadTool for List {
             None => Scope::all(),
         };
         // The cursor is a position, not an index, so a removal between pages skips nothing.
-        let after = match &self.after {
+        let after = match self.after.as_deref().filter(|cursor| !cursor.is_empty()) {
             Some(cursor) => cursor
                 .rsplit_once('/')
                 .ok_or_else(|| Error::invalid("`after` must be the `next` of an earlier page"))?,

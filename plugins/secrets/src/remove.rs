@@ -15,7 +15,7 @@ const NAMES_IN_A_SENTENCE: usize = 20;
 /// happens and the result is `removed: false`.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Remove {
-    /// The secret's name. Case matters.
+    /// The secret's name, which has no slash or leading dot. Case matters.
     pub name: Name,
     /// The scope that holds it, such as `workspace` or `global`.
     pub scope: String,

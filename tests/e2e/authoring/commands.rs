@@ -4,7 +4,7 @@ use std::fs::{self, File};
 
 use serde_json::json;
 
-use crate::support::{Door, Home, Run, assert_mentions, fixture};
+use crate::support::{Door, Home, Run, assert_mentions, fixture, sha256};
 
 fn add(home: &Home, source: &str, more: &[&str]) -> Run {
     home.pawl(&[&["plugin", "add", source, "--yes"], more].concat())
@@ -141,4 +141,18 @@ fn new_overwrites_nothing_and_build_says_what_to_install() {
     }
     let source = fs::read_to_string(home.join("rust/src/lib.rs")).unwrap();
     assert!(source.lines().take_while(|line| *line != "#[test]").count() <= 40);
+}
+
+#[test]
+fn adding_a_renamed_plugin_again_pins_that_instance_anew() {
+    let (home, certificate) = (Home::new(), crate::support::mock::Certificate::new());
+    let [file, ca] = ["built.wasm", "ca.pem"].map(|name| home.join(name).display().to_string());
+    fs::write(&ca, certificate.pem).unwrap();
+    fs::copy(path_of("counter"), &file).unwrap();
+    add(&home, &file, &["--name", "prod", "--url", "https://api.invalid", "--ca-file", &ca]).ok();
+    let rebuilt = [fs::read(&file).unwrap(), vec![0, 2, 1, b'n']].concat();
+    fs::write(&file, &rebuilt).unwrap();
+    add(&home, &file, &[]).ok();
+    assert_mentions(&home.config(), &[&sha256(&rebuilt), "ca_file"]);
+    assert!(!home.config().contains("plugins.built"));
 }

@@ -62,3 +62,28 @@ fn plans_and_grants_for_another_target_end_and_changing_back_revives_neither() {
     client.request(ADD, valued("NEW", "value"));
     assert!(home.grants().is_empty() && home.has_secret("KEY") && !home.has_secret("NEW"));
 }
+
+#[test]
+fn a_rejected_edit_is_taken_up_once_what_it_lacked_is_there() {
+    let home = Home::new();
+    let client = home.client();
+    home.write_config(
+        &(home.config().replace("secrets/global", "later") + "\n[[rules]]\ntools = ['secrets_list']\ndeny = true"),
+    );
+    eventually("the edit is refused", || client.stderr().contains("later"));
+    fs::create_dir(home.join("later")).unwrap();
+    client.notification(LIST_CHANGED, 1);
+    client.call("secrets_list", json!({})).is("refused");
+}
+
+#[test]
+fn an_emptied_file_ends_no_plan() {
+    let home = Home::new();
+    let (client, sound) = (home.client(), home.config());
+    let plan = home.approved_removal(&client, "KEY");
+    fs::write(home.join("pawl.toml"), "").unwrap();
+    eventually("the edit is refused", || client.stderr().contains("empty"));
+    home.write_config(&sound);
+    client.redeem(&plan).is("executed");
+    assert!(!home.has_secret("KEY"));
+}

@@ -62,6 +62,21 @@ fn a_certificate_is_trusted_by_file_or_by_fingerprint() {
 }
 
 #[test]
+fn a_listed_authority_may_serve_only_under_its_own_name_and_dates() {
+    let served = |adjust: fn(&mut rcgen::CertificateParams)| {
+        let certificate = Certificate::with(adjust);
+        let vault = HttpMock::start(Some(&certificate), mounted(present));
+        let home = home(&vault.url, "ca_file = 'ca.pem'");
+        fs::write(home.join("ca.pem"), &certificate.pem).unwrap();
+        read(&home.client());
+        !vault.take_lines().is_empty()
+    };
+    assert!(served(|_| {}));
+    assert!(!served(|params| params.not_after = rcgen::date_time_ymd(2001, 1, 1)));
+    assert!(!served(|params| params.subject_alt_names.clear()));
+}
+
+#[test]
 fn an_untrusted_server_gets_no_request() {
     let vault = HttpMock::start(Some(&Certificate::new()), mounted(present));
     let trusting_the_system = read(&home(&vault.url, "").client());

@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use super::Team;
@@ -75,6 +76,13 @@ fn watch_shows_a_request_and_what_becomes_of_it() {
         assert_eq!(next()["id"], plan.id);
         home.deny(&plan).ok();
         assert_eq!(next()["status"], "denied");
+
+        let signal = |signal| kill_process(Pid::from_child(&watch), signal).unwrap();
+        signal(Signal::STOP);
+        let brief = home.requested_removal(home, name);
+        home.deny(&brief).ok();
+        signal(Signal::CONT);
+        assert_eq!(next()["id"], brief.id);
         watch.kill().unwrap();
         watch.wait().unwrap();
     }

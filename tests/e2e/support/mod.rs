@@ -26,7 +26,7 @@ use std::time::{Duration, Instant};
 
 pub use client::{Client, Revision};
 pub use door::{Answer, Door, Plan};
-pub use home::{Home, fixture};
+pub use home::{Home, fixture, sha256};
 pub use run::Run;
 pub use secrets::{ADD, REMOVE, named, valued};
 pub use statuses::{home_for_tour, tour_every_status};

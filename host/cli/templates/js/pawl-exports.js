@@ -2,7 +2,7 @@
 // Joins plugin.js to wit/plugin.wit.
 
 // @ts-expect-error: jco provides the host's interfaces.
-import { fire } from "pawl:plugin/effects@0.1.0";
+import { Approved } from "pawl:plugin/effects@0.1.0";
 // @ts-expect-error: as above.
 import * as files from "pawl:plugin/files@0.1.0";
 // @ts-expect-error: as above.
@@ -143,7 +143,7 @@ export const execute = (call, changes, approved) =>
     const run = {
       changes: changes.map((it) => ({ ...it, before: JSON.parse(it.before ?? "null"), after: JSON.parse(it.after ?? "null") })),
       fire() {
-        const { tag, val } = imported(fire, approved.shift());
+        const { tag, val } = imported(Approved.fire, approved.shift());
         if (tag === "http") return httpResponse(val);
         if (tag === "rpc") return rpcResult(val);
         if (val.tag === "err") throw new Failed(val.val);

@@ -132,7 +132,7 @@ class Run:
         self.inverse: types.Inverse | None = None
 
     def fire(self) -> Any:
-        reply = imported(effects.fire, next(self.approved))
+        reply = imported(effects.Approved.fire, next(self.approved))
         if isinstance(reply, types.Reply_Http):
             return http_response(reply.value)
         if isinstance(reply, types.Reply_Rpc):

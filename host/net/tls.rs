@@ -1,31 +1,37 @@
 //! Whom a connection trusts: the system's authorities, a file of them, or one pinned certificate.
 
+use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{WebPkiServerVerifier, verify_server_name};
 use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, ServerConfig, SignatureScheme};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, ServerConfig, SignatureScheme};
 use rustls_platform_verifier::BuilderVerifierExt;
 
 use crate::crypto;
 
+#[derive(Clone, Debug)]
 pub enum Trust {
+    /// For a connection that has no TLS.
+    Nobody,
     System,
-    Authorities(RootCertStore),
-    /// The SHA-256 of the one certificate to accept, in hex.
+    /// Authorities, any of which may also be the server's own certificate.
+    Listed(Vec<CertificateDer<'static>>, Arc<WebPkiServerVerifier>),
+    /// The SHA-256, in hex, of the one certificate to accept, whatever names and dates it bears.
     Pinned(String),
 }
 
 impl Trust {
     pub fn file(path: &Path) -> Result<Self, String> {
-        let mut roots = RootCertStore::empty();
-        for certificate in certificates(path)? {
-            roots.add(certificate).map_err(|error| format!("{} holds a bad certificate: {error}", path.display()))?;
-        }
-        Ok(Self::Authorities(roots))
+        let (certificates, mut roots) = (certificates(path)?, RootCertStore::empty());
+        let bad = |error: &dyn Display| format!("{} holds a bad certificate: {error}", path.display());
+        certificates.iter().try_for_each(|certificate| roots.add(certificate.clone())).map_err(|error| bad(&error))?;
+        let verifier = WebPkiServerVerifier::builder_with_provider(roots.into(), provider()).build();
+        Ok(Self::Listed(certificates, verifier.map_err(|error| bad(&error))?))
     }
 
     pub fn client(&self) -> Result<ClientConfig, String> {
@@ -33,10 +39,9 @@ impl Trust {
         let builder = builder.map_err(|error| error.to_string())?;
         let builder = match self {
             Self::System => builder.with_platform_verifier().map_err(|error| error.to_string())?,
-            Self::Authorities(roots) => builder.with_root_certificates(roots.clone()),
-            Self::Pinned(digest) => {
+            _ => {
                 let algorithms = builder.crypto_provider().signature_verification_algorithms;
-                builder.dangerous().with_custom_certificate_verifier(Arc::new(Pin(digest.clone(), algorithms)))
+                builder.dangerous().with_custom_certificate_verifier(Arc::new(Verifier(self.clone(), algorithms)))
             }
         };
         Ok(builder.with_no_client_auth())
@@ -66,24 +71,33 @@ fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
     }
 }
 
-/// Accepts one certificate, whatever names and dates it bears, from a server that holds its key.
 #[derive(Debug)]
-struct Pin(String, WebPkiSupportedAlgorithms);
+struct Verifier(Trust, WebPkiSupportedAlgorithms);
 
-impl ServerCertVerifier for Pin {
+impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer<'_>,
-        _: &[CertificateDer<'_>],
-        _: &ServerName<'_>,
-        _: &[u8],
-        _: UnixTime,
+        chain: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        ocsp: &[u8],
+        now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        match crypto::digest(certificate) {
-            found if found == self.0 => Ok(ServerCertVerified::assertion()),
-            found => {
-                Err(rustls::Error::General(format!("the certificate's fingerprint is {found}, not the pinned one")))
-            }
+        match &self.0 {
+            Trust::Listed(listed, verifier) => match verifier.verify_server_cert(certificate, chain, name, ocsp, now) {
+                // `openssl req -x509` marks a certificate as an authority, and a server's may not be. Its dates were checked first.
+                Err(rustls::Error::InvalidCertificate(CertificateError::Other(_))) if listed.contains(certificate) => {
+                    verify_server_name(&certificate.try_into()?, name).map(|()| ServerCertVerified::assertion())
+                }
+                verdict => verdict,
+            },
+            Trust::Pinned(pin) => match crypto::digest(certificate) {
+                found if found == *pin => Ok(ServerCertVerified::assertion()),
+                found => {
+                    Err(rustls::Error::General(format!("the certificate's fingerprint is {found}, not the pinned one")))
+                }
+            },
+            Trust::Nobody | Trust::System => Err(CertificateError::UnknownIssuer.into()),
         }
     }
 

@@ -1,15 +1,14 @@
-//! `pawl user` and `pawl read-only`.
+//! `pawl user`.
 
 use serde_json::json;
 
 use super::desk::Desk;
 use super::shell::Shell;
-use crate::config::Config;
 use crate::desk::Errand;
 use crate::error::{Error, Result};
 use crate::gate::Admin;
 use crate::policy::{Principal, Role};
-use crate::text::{count, inert};
+use crate::text::inert;
 
 #[derive(clap::Subcommand)]
 pub enum User {
@@ -28,12 +27,6 @@ pub enum User {
     Remove { name: String },
     /// Add an admin when every admin's token is lost. It takes the home and a terminal, and turns read-only mode on
     Recover { name: String },
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Switch {
-    On,
-    Off,
 }
 
 impl User {
@@ -77,22 +70,4 @@ impl User {
         }
         Ok(())
     }
-}
-
-pub async fn read_only(shell: &Shell, switch: Option<Switch>) -> Result<()> {
-    let desk = Desk::open(shell)?;
-    match switch {
-        Some(Switch::On) => shell.say(format!("Withdrew {}.", count(desk.run(Errand::StopWrites).await?, "open plan"))),
-        Some(Switch::Off) => desk.run(Errand::AllowWrites).await?,
-        None => {}
-    }
-    let pinned = shell.home().and_then(|home| Config::load(&home)).is_ok_and(|config| config.read_only);
-    let read_only: bool = desk.run(Errand::Mode).await?;
-    let text = match (read_only, pinned) {
-        (true, _) => "Read-only mode is on: no write can be planned or run.",
-        (false, true) => "Read-only mode is off in the store, but `read_only` in pawl.toml pins it on here.",
-        (false, false) => "Read-only mode is off: a write can run once it is approved.",
-    };
-    shell.report(json!({ "read_only": read_only || pinned }), text);
-    Ok(())
 }

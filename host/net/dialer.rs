@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use reqwest::Client;
-use rustls::{ClientConfig, RootCertStore};
+use rustls::ClientConfig;
 use url::Url;
 
 use super::tls::Trust;
@@ -27,7 +27,7 @@ impl Dialer {
         Ok(Self::trusting(match ca_file {
             Some(file) => Trust::file(file)?,
             None if matches!(url.scheme(), "https" | "wss") => Trust::System,
-            None => Trust::Authorities(RootCertStore::empty()),
+            None => Trust::Nobody,
         }))
     }
 

@@ -47,7 +47,7 @@ fn an_unknown_outcome_is_prominent_until_an_admin_records_a_finding() {
     std::fs::remove_file(home.secret_path("KEY")).unwrap();
     assert_mentions(
         &admin.submit("/inquire", &[("plan", &plan.id), ("step", "check")]).is(200).body,
-        &["probably not taken effect"],
+        &["as it was previewed"],
     );
     assert!(!home.has_secret("KEY"), "checking sends nothing");
 

@@ -9,7 +9,7 @@ use crate::catalog::{Action, Arguments};
 use crate::error::{Error, Result};
 use crate::plan::{Finding, Plan, State};
 use crate::policy::{Principal, Role};
-use crate::sandbox::Finding as Previewed;
+use crate::sandbox::Previewed;
 use crate::store::{Record, no_such_plan};
 
 const MAX_FINDING: usize = 2000;
@@ -26,7 +26,7 @@ pub struct Recheck {
 }
 
 fn unknown(plan: Option<Plan>, id: &str) -> Result<Plan> {
-    let plan = plan.ok_or_else(|| no_such_plan(id))?;
+    let plan = plan.ok_or_else(|| no_such_plan(id).help("`pawl unknown list` names those in doubt"))?;
     if plan.state() != State::Unknown {
         return Err(
             Error::new(format!("plan `{id}` is {}, not unknown", plan.state())).help("`pawl unknown list` names those")
@@ -59,7 +59,11 @@ impl Gate {
             }
             Previewed::Refusal(why) => ("refused", "a guard now refuses it, so the target has changed", Some(why)),
             Previewed::Plan(preview) => match plan.proposal.preview.drift(&preview) {
-                None => ("same", "the target is as it was previewed, so it has probably not taken effect", None),
+                None => (
+                    "same",
+                    "the target is as it was previewed: either it did not take effect, or it leaves no trace, as a restart does",
+                    None,
+                ),
                 drift => ("changed", "the target has changed, so some or all of it may have taken effect", drift),
             },
         };
