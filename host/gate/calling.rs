@@ -11,7 +11,7 @@ use super::{Answer, Gate, Setup};
 use crate::catalog::{Action, Arguments, Export, Tool, nearest};
 use crate::error::{Error, Fault, Result};
 use crate::policy::{Principal, Role};
-use crate::store::Record;
+use crate::store::{Record, View};
 use crate::text::clip;
 
 /// The most calls to write tools, waiting ones included, that a process holds.
@@ -129,14 +129,14 @@ impl Gate {
         let mut arguments = arguments.map_err(Answer::invalid)?;
         let token = arguments.token.take();
         let plan_id = arguments.shown["plan_id"].as_str();
+        // Each way is boxed, so that a call that waits holds memory only for its own.
         let write = match &tool.action {
-            Action::Read(export) => return self.read(call, tool, export, &arguments).await,
+            Action::Read(export) => return Box::pin(self.read(call, tool, export, &arguments)).await,
             Action::Status => return self.status(setup, caller, plan_id).await,
             Action::Cancel => return self.cancel(caller, plan_id.unwrap_or_default()).await,
             Action::Undo => Box::pin(self.undoing(setup, caller, plan_id.unwrap_or_default(), token.is_some())).await?,
             Action::Write(..) => Write::new(self.store.key(), setup, caller, tool, arguments, None)?,
         };
-        // Boxed, so that a read does not carry the weight of these.
         match token {
             None => Box::pin(self.plan(&write)).await,
             Some(token) => Box::pin(self.confirm(call.clone(), write, &token)).await,
@@ -148,8 +148,13 @@ impl Gate {
     async fn admit(&self, setup: &Setup, tool: &Tool, caller: &Principal, token: Option<&str>) -> Answered<()> {
         let id = token.and_then(|token| self.named_by(token));
         let unread = |error: Error| if id.is_some() { Answer::blind(&error) } else { error.into() };
-        let known = caller.clone();
-        if caller.is_listed() && !self.store.read(move |view| view.in_standing(&known)).await.map_err(unread)? {
+        // Only a write, or a listed user, takes a look at the store.
+        let (known, writes) = (caller.clone(), tool.writes());
+        let look =
+            move |view: &View| Ok((!known.is_listed() || view.in_standing(&known)?, writes && view.read_only()?));
+        let (in_standing, read_only) =
+            if writes || caller.is_listed() { self.store.read(look).await.map_err(unread)? } else { (true, false) };
+        if !in_standing {
             return Err(Answer::refused(REMOVED).into());
         }
         let stop = match setup.config.policy.admit(&tool.name, caller) {
@@ -157,7 +162,7 @@ impl Gate {
             Ok(()) if !tool.writes() => return Ok(()),
             Ok(()) if self.tasks.len() > MAX_WRITES_IN_FLIGHT => Fault::Busy("Pawl".into()).into(),
             Ok(()) if setup.config.read_only => Answer::refused(PINNED),
-            Ok(()) if self.admin.is_read_only().await.map_err(unread)? => Answer::refused(READ_ONLY),
+            Ok(()) if read_only => Answer::refused(READ_ONLY),
             Ok(()) => return Ok(()),
         };
         match id {

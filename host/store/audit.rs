@@ -251,14 +251,19 @@ impl Tx<'_> {
     }
 
     pub(super) fn record_at(&self, record: &Record, at: Timestamp) -> Result<i64> {
-        let head = self.head.take().map_or_else(|| self.view.head(), Ok)?.extended(record, at);
+        let head = self.end_of_chain()?.extended(record, at);
         let Record { kind, actor, tool, plan, detail } = record;
         self.execute(
             "INSERT INTO audit VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
             cells![head.seq, at, &**kind, actor, tool.as_deref(), plan.as_deref(), detail, &head.hash],
         )?;
         let seq = head.seq;
-        self.head.set(Some(head));
+        self.head.replace(Some(head));
         Ok(seq)
+    }
+
+    pub(super) fn end_of_chain(&self) -> Result<Head> {
+        let head = self.head.take().map_or_else(|| self.view.head(), Ok)?;
+        Ok(self.head.borrow_mut().insert(head).clone())
     }
 }

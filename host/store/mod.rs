@@ -186,7 +186,7 @@ pub struct View<'a> {
 pub struct Tx<'a> {
     view: View<'a>,
     /// The end of the audit chain, once it has been looked up.
-    head: std::cell::Cell<Option<Head>>,
+    head: RefCell<Option<Head>>,
     /// What has been recorded, without its detail, to be logged and announced once it is committed.
     news: RefCell<Vec<Record>>,
 }

@@ -165,7 +165,8 @@ impl Tx<'_> {
 
     pub fn add_plan(&self, proposal: Proposal, requirement: Requirement) -> Result<Plan> {
         let plan = Plan {
-            id: crypto::random::<8>(),
+            // In order of creation, so that each index grows at its end however large it is.
+            id: format!("{:08x}{}", self.end_of_chain()?.seq + 1, crypto::random::<4>()),
             proposal: Arc::new(proposal),
             stage: Stage::planned(self.now, requirement.plan),
             progress: Progress::new(requirement),
@@ -215,13 +216,16 @@ impl Tx<'_> {
     pub fn save(&self, plan: &Plan, kind: &'static str, actor: &str, detail: Value) -> Result<()> {
         let Plan { id, proposal, stage, progress, cleared } = plan;
         let seq = self.record(&Record::new(kind, actor, detail).about(&proposal.tool, Some(id)))?;
-        let intent = stage.state.is_open().then_some(proposal.intent.as_str());
-        let doubt = usize::from(stage.state == State::Unknown && progress.finding.is_none());
         self.execute(
-            "UPDATE plans SET state = ?2, since = ?3, until = ?4, cleared = ?5, seq = ?6, progress = ?7, intent = ?8, doubt = ?9 WHERE id = ?1",
-            cells![id, stage.state.name(), stage.since, stage.until, *cleared, seq, &json::to_text(progress), intent, doubt],
-        )
-        .map(drop)
+            "UPDATE plans SET state = ?2, since = ?3, until = ?4, cleared = ?5, seq = ?6, progress = ?7 WHERE id = ?1",
+            cells![id, stage.state.name(), stage.since, stage.until, *cleared, seq, &json::to_text(progress)],
+        )?;
+        // Apart, because naming a column rewrites its indexes even if its value stays.
+        if !stage.state.is_open() {
+            let doubt = usize::from(stage.state == State::Unknown && progress.finding.is_none());
+            self.execute("UPDATE plans SET intent = NULL, doubt = ?2 WHERE id = ?1", cells![id, doubt])?;
+        }
+        Ok(())
     }
 
     /// Extends a running plan's lease, and notes how many effects may by now have been

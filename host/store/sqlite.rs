@@ -24,6 +24,8 @@ impl Sqlite {
         connection.set_prepared_statement_cache_capacity(64);
         // A commit that a power cut could undo would let a spent token run again.
         connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY")?;
+        // A checkpoint holds up the writer, and copies a page once however often it was changed.
+        connection.execute_batch("PRAGMA wal_autocheckpoint = 4000")?;
         Ok(Self { connection, clock })
     }
 }
@@ -52,6 +54,7 @@ impl Connection for Sqlite {
         if self.has_tables()? {
             return Ok(false);
         }
+
         self.script("PRAGMA journal_mode = WAL")?;
         self.begin().and_then(|()| self.script(schema)).map(|()| true)
     }

@@ -163,3 +163,11 @@ fn a_symbolic_link_leads_no_write_outside() {
     assert!(home.has_secret("LINK") && !home.join("absent").exists());
     assert_eq!(fs::read_to_string(home.join("outside")).unwrap(), "kept");
 }
+
+#[test]
+fn a_name_in_the_wrong_case_removes_nothing_and_points_to_the_right_one() {
+    let home = Home::new();
+    home.put_secret("API_KEY");
+    home.call(REMOVE, named("Api_key")).is("noop").says("`API_KEY` exists");
+    assert!(home.has_secret("API_KEY"));
+}

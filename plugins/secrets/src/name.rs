@@ -19,6 +19,14 @@ impl Name {
     pub fn as_str(&self) -> &str {
         &self.0
     }
+
+    /// This name in small letters and in capitals, where that differs.
+    pub fn respellings(&self) -> impl Iterator<Item = Self> {
+        [self.0.to_ascii_lowercase(), self.0.to_ascii_uppercase()]
+            .into_iter()
+            .map(Self)
+            .filter(move |other| other != self)
+    }
 }
 
 impl TryFrom<String> for Name {

@@ -40,7 +40,7 @@ impl WriteTool for Remove {
             return Ok(Preflight::Proceed((scope, secret)));
         }
         let mut message = format!("there is no secret `{}` in {}", self.name, self.scope);
-        if let Some(other) = scope.lookalike(&self.name)? {
+        if let Some(other) = scope.lookalike(&self.name) {
             message += &format!("; `{other}` exists, and differs only by case");
         }
         Ok(Preflight::no_op(message, self.output(false)))

@@ -67,16 +67,15 @@ impl Scope {
     /// would remove a secret under a name that no rule about it matches. If
     /// another spelling is found too, only the listing can tell.
     fn is_spelt_so(&self, name: &Name) -> Result<bool> {
-        let name = name.as_str();
-        let other = [name.to_ascii_lowercase(), name.to_ascii_uppercase()].into_iter().find(|other| other != name);
-        if name.is_ascii() && other.map_or(Ok(None), |other| Path::new(&self.name, other).stat())?.is_none() {
+        let (other, name) = (name.respellings().next(), name.as_str());
+        if name.is_ascii() && other.map_or(Ok(None), |other| self.file(&other).stat())?.is_none() {
             return Ok(true);
         }
         Ok(self.secrets()?.binary_search_by(|secret| secret.as_str().cmp(name)).is_ok())
     }
 
-    /// A secret whose name differs from this one only by case.
-    pub fn lookalike(&self, name: &Name) -> Result<Option<&String>> {
-        Ok(self.secrets()?.iter().find(|secret| secret.eq_ignore_ascii_case(name.as_str())))
+    /// A secret of this name in capitals or in small letters. Any other spelling would take a listing to find.
+    pub fn lookalike(&self, name: &Name) -> Option<Name> {
+        name.respellings().find(|other| matches!(self.find(other), Ok(Some(_))))
     }
 }

@@ -30,7 +30,12 @@ impl Home {
     #[allow(dead_code, reason = "only the benchmark uses it")]
     pub fn quiet_server(&self) -> Server {
         let file = tempfile::NamedTempFile::new_in(self.path()).unwrap();
-        let process = self.command(&["serve", "--http", "127.0.0.1:0"]).stderr(file.reopen().unwrap()).spawn().unwrap();
+        let process = self
+            .command(&["serve", "--http", "127.0.0.1:0"])
+            .env_remove("PAWL_LOG")
+            .stderr(file.reopen().unwrap())
+            .spawn()
+            .unwrap();
         let address =
             poll("the server listens", || std::fs::read_to_string(&file).unwrap().lines().find_map(address_in));
         Server { address, process: Mutex::new(process), log: Arc::default() }
