@@ -127,7 +127,7 @@ mod tests {
         assert_eq!(description, "Publishes some pages.\n\nEither:\n- now\n- later");
         let page = json!({
             "type": "object",
-            "properties": {"title": {"type": "integer", "minimum": 0}},
+            "properties": {"title": {"type": "integer", "minimum": 0, "maximum": u32::MAX}},
             "required": ["title"],
             "additionalProperties": false,
         });
