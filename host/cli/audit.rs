@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::desk::Desk;
-use super::shell::{Shell, sync_name};
+use super::shell::{Shell, file_on_disk, sync_name};
 use crate::config::Digest;
 use crate::desk::Errand;
 use crate::error::{Context, Error, Result};
@@ -32,14 +32,17 @@ pub enum Audit {
         files: Vec<PathBuf>,
     },
     /// Write the whole log to a new file, which can be verified by itself
-    Export { file: PathBuf },
+    Export {
+        #[arg(value_parser = file_on_disk())]
+        file: PathBuf,
+    },
     /// Move old records to a new file. What is left still verifies
     Prune {
         /// How old, such as 90d
         #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
         older_than: Duration,
         /// Where they go. Nothing is deleted until they are on disk there
-        #[arg(long, value_name = "FILE")]
+        #[arg(long, value_name = "FILE", value_parser = file_on_disk())]
         export: PathBuf,
     },
 }
@@ -87,7 +90,16 @@ async fn list(shell: &Shell, filter: AuditFilter) -> Result<()> {
     let (desk, mut after) = (Desk::open(shell)?, i64::MIN);
     loop {
         let entries: Vec<Entry> = desk.run(Errand::Records { after, filter: filter.clone() }).await?;
-        let Some(last) = entries.last() else { return Ok(()) };
+        let Some(last) = entries.last() else {
+            // Silence after a mistyped filter would pass for "it never happened".
+            if after == i64::MIN && !shell.json {
+                _ = writeln!(
+                    io::stderr(),
+                    "No record matches. A filter must match exactly, as `pawl audit list` spells it."
+                );
+            }
+            return Ok(());
+        };
         let lines: String =
             entries.iter().map(|entry| if shell.json { entry.line() } else { readable(entry) } + "\n").collect();
         match io::stdout().write_all(lines.as_bytes()) {

@@ -7,6 +7,7 @@ use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use serde::Serialize;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
@@ -214,6 +215,14 @@ pub fn interruption() -> Result<CancellationToken> {
         tokio::spawn(async move { signal.recv().await.map(|()| interrupted.cancel()) });
     }
     Ok(interrupted)
+}
+
+/// Parses the name of a file that must end up on disk, which `-` would only seem to avoid.
+pub fn file_on_disk() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| match path == Path::new("-") {
+        true => Err("this is synced to disk, so it cannot go to stdout; name a file"),
+        false => Ok(path),
+    })
 }
 
 /// Makes a new file's name survive a power cut.

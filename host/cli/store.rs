@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 use toml::Spanned;
 
-use super::shell::{Shell, sync_name};
+use super::shell::{Shell, file_on_disk, sync_name};
 use crate::clock::Clock;
 use crate::config::{SecretSource, StoreConfig};
 use crate::error::{Context, Error, Result};
@@ -14,7 +14,10 @@ use crate::store::{Location, Store};
 #[derive(clap::Subcommand)]
 pub enum StoreCommand {
     /// Write a copy of the store to a new SQLite file. Servers go on serving
-    Backup { file: PathBuf },
+    Backup {
+        #[arg(value_parser = file_on_disk())]
+        file: PathBuf,
+    },
     /// Move the home's SQLite store into an empty PostgreSQL database, and seal the file
     Copy {
         /// The database, unless `store` in pawl.toml already names it

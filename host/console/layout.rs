@@ -46,6 +46,11 @@ pub fn bare_failure(status: StatusCode, error: &Error) -> Response {
         .into_response()
 }
 
+pub fn not_found() -> Response {
+    let body = html! { h1 { "No such page" } p { "Check the address." } a href="/" { "Go to the inbox" } };
+    (StatusCode::NOT_FOUND, bare("No such page", body)).into_response()
+}
+
 pub fn problem(error: &Error) -> Markup {
     html! {
         p.notice.bad role="alert" {

@@ -53,6 +53,7 @@ pub fn router(site: Arc<Site>) -> Router {
         .route("/console.css", asset("text/css; charset=utf-8", include_str!("assets/console.css")))
         .route("/console.js", asset("text/javascript; charset=utf-8", include_str!("assets/console.js")))
         .route("/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
+        .fallback(async || layout::not_found())
         .layer(axum::middleware::map_response(protect))
         .with_state(Console { site, chain: Arc::default() })
 }

@@ -168,3 +168,12 @@ fn beside_stdio_a_request_has_a_link_only_while_the_console_is_up() {
     assert!(!home.has_secret("KEY") && client.close().success());
     assert_eq!(home.status(&other)["approval"].get("url"), None);
 }
+
+#[test]
+fn a_wrong_address_leads_back_to_the_inbox_behind_the_same_guards() {
+    let Team { server, .. } = &Team::new();
+    let page = server.request("GET /plan/mistyped", &[], "").is(404);
+    assert_mentions(&page.body, &["No such page", "href=\"/\""]);
+    assert!(page.header("content-security-policy").is_some());
+    server.request("GET /plan/mistyped", &[("origin", "https://evil.example")], "").is(403);
+}

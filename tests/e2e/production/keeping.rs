@@ -95,6 +95,26 @@ fn pruning_exports_first_and_both_parts_verify() {
 }
 
 #[test]
+fn a_dash_is_not_taken_for_a_file_name() {
+    let home = Home::new();
+    for command in ["audit export -", "store backup -", "audit prune --older-than 1ms --export -"] {
+        let mut command = home.command(&command.split(' ').collect::<Vec<_>>());
+        let output = command.env("PAWL_TOKEN", &home.admin).current_dir(home.path()).output().unwrap();
+        assert!(!output.status.success() && !home.join("-").exists());
+        assert_mentions(&String::from_utf8_lossy(&output.stderr), &["name a file"]);
+    }
+}
+
+#[test]
+fn a_filter_that_matches_nothing_says_so() {
+    let home = Home::new();
+    let (none, some) =
+        (home.pawl(&["audit", "list", "--kind", "Mode"]).ok(), home.pawl(&["audit", "list", "--kind", "mode"]).ok());
+    assert!(none.stdout.is_empty() && some.stderr.is_empty());
+    assert_mentions(&none.stderr, &["No record matches"]);
+}
+
+#[test]
 fn a_store_from_a_newer_release_is_refused_untouched() {
     let home = around(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/store-format-1.db"));
     home.sql("UPDATE meta SET value = '2' WHERE name = 'format'");
