@@ -247,19 +247,22 @@ impl Tx<'_> {
         let Record { kind, actor, tool, plan, .. } = record;
         let (kind, actor, tool, plan) = (kind.clone(), actor.clone(), tool.clone(), plan.clone());
         self.news.borrow_mut().push(Record { kind, actor, tool, plan, detail: String::new() });
-        self.record_at(record, self.now)
+        self.append([(record, self.now)])
     }
 
-    pub(super) fn record_at(&self, record: &Record, at: Timestamp) -> Result<i64> {
-        let head = self.end_of_chain()?.extended(record, at);
-        let Record { kind, actor, tool, plan, detail } = record;
-        self.execute(
-            "INSERT INTO audit VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
-            cells![head.seq, at, &**kind, actor, tool.as_deref(), plan.as_deref(), detail, &head.hash],
-        )?;
-        let seq = head.seq;
-        self.head.replace(Some(head));
-        Ok(seq)
+    /// Appends records, each with when it happened, and returns the number of the last.
+    pub(super) fn append<'r>(&self, records: impl IntoIterator<Item = (&'r Record, Timestamp)>) -> Result<i64> {
+        let (mut end, mut links) = (self.end_of_chain()?, Vec::new());
+        for (record, at) in records {
+            end = end.extended(record, at);
+            links.push((end.clone(), at, record));
+        }
+        let rows = links.iter().map(|(head, at, Record { kind, actor, tool, plan, detail })| {
+            cells![head.seq, *at, &**kind, actor, tool.as_deref(), plan.as_deref(), detail, &head.hash].to_vec()
+        });
+        let sql = "INSERT INTO audit VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)";
+        self.connection.execute_each(sql, &rows.collect::<Vec<_>>())?;
+        Ok(self.head.borrow_mut().insert(end).seq)
     }
 
     pub(super) fn end_of_chain(&self) -> Result<Head> {

@@ -35,6 +35,11 @@ pub trait Connection: Send {
     /// Runs a statement and counts the rows that it changed.
     fn execute(&self, sql: &str, parameters: &[Cell]) -> Result<usize>;
 
+    /// Runs a statement once for each row of parameters, in no certain order.
+    fn execute_each(&self, sql: &str, rows: &[Vec<Cell>]) -> Result<()> {
+        rows.iter().try_for_each(|row| self.execute(sql, row).map(drop))
+    }
+
     fn query(&self, sql: &str, parameters: &[Cell], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()>;
 
     /// The time by which plans expire.

@@ -163,6 +163,15 @@ impl Connection for Postgres {
         changed.try_into().map_err(damaged)
     }
 
+    /// Pipelined, so that the lock is held for one round trip and not for one a row.
+    fn execute_each(&self, sql: &str, rows: &[Vec<Cell>]) -> Result<()> {
+        let bound = rows.iter().map(|row| self.prepare(sql, row)).collect::<Result<Vec<_>>>()?;
+        let sent = bound
+            .iter()
+            .map(|(statement, values)| self.client.execute_raw(statement, values.iter().map(|value| &**value)));
+        self.run(futures_util::future::try_join_all(sent)).map(drop)
+    }
+
     fn query(&self, sql: &str, parameters: &[Cell], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
         let (statement, values) = self.prepare(sql, parameters)?;
         let values: Vec<_> = values.iter().map(|value| &**value).collect();

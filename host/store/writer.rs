@@ -192,8 +192,7 @@ impl Shared {
         };
         let result = begun.and_then(|open| {
             if !records.is_empty() {
-                let tx = Tx::new(&*open)?;
-                records.iter().try_for_each(|(record, at)| tx.record_at(record, *at).map(drop))?;
+                Tx::new(&*open)?.append(records.iter().map(|(record, at)| (record, *at)))?;
             }
             changes.try_for_each(|change| apply(&*open, change, &mut applied, &mut news))?;
             open.commit(!news.is_empty())?;
