@@ -70,9 +70,17 @@ impl<'a> Fleet<'a> {
         self.servers[server].read().as_ref().map(|server| server.address)
     }
 
+    fn kill(&self, server: usize) {
+        let Some(server) = self.servers[server].write().take() else { return };
+        // SIGKILL leaves libfaketime's files behind, and they would break a later `faketime` that drew the same pid.
+        for name in ["faketime_shm", "sem.faketime_sem"] {
+            _ = fs::remove_file(format!("/dev/shm/{name}_{}", server.pid()));
+        }
+    }
+
     /// Kills a server with SIGKILL, and starts another.
     fn replace(&self, server: usize) {
-        drop(self.servers[server].write().take());
+        self.kill(server);
         // With SIGXFSZ ignored, a limit on file size fails writes as a full disk does.
         let mut command = Command::new("sh");
         command.args([
@@ -154,5 +162,11 @@ impl<'a> Fleet<'a> {
             *caused.entry(fault).or_default() += 1;
         }
         caused
+    }
+}
+
+impl Drop for Fleet<'_> {
+    fn drop(&mut self) {
+        (0..SERVERS).for_each(|server| self.kill(server));
     }
 }
