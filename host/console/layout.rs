@@ -47,8 +47,7 @@ pub fn bare_failure(status: StatusCode, error: &Error) -> Response {
 }
 
 pub fn not_found() -> Response {
-    let body = html! { h1 { "No such page" } p { "Check the address." } a href="/" { "Go to the inbox" } };
-    (StatusCode::NOT_FOUND, bare("No such page", body)).into_response()
+    bare_failure(StatusCode::NOT_FOUND, &Error::new("no such page").help("check the address"))
 }
 
 pub fn problem(error: &Error) -> Markup {

@@ -8,7 +8,7 @@ use std::process::Stdio;
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use serde_json::{Value, json};
 
-use crate::support::{ADD, Door, Home, Plan, assert_mentions, eventually, valued};
+use crate::support::{ADD, Door, Home, Plan, Run, assert_mentions, eventually, valued};
 
 /// A home with the default configuration around a store's file.
 fn around(store: &Path) -> Home {
@@ -99,9 +99,9 @@ fn a_dash_is_not_taken_for_a_file_name() {
     let home = Home::new();
     for command in ["audit export -", "store backup -", "audit prune --older-than 1ms --export -"] {
         let mut command = home.command(&command.split(' ').collect::<Vec<_>>());
-        let output = command.env("PAWL_TOKEN", &home.admin).current_dir(home.path()).output().unwrap();
-        assert!(!output.status.success() && !home.join("-").exists());
-        assert_mentions(&String::from_utf8_lossy(&output.stderr), &["name a file"]);
+        let run = Run::of(command.env("PAWL_TOKEN", &home.admin).current_dir(home.path())).refused();
+        assert!(!home.join("-").exists());
+        assert_mentions(&run.stderr, &["name a file"]);
     }
 }
 
