@@ -169,6 +169,7 @@ impl Plan {
             changes: changes.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?,
             effects: effects.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?,
             notes,
+            identities: Vec::new(),
         })
     }
 }

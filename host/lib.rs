@@ -48,6 +48,7 @@ mod gate;
 mod home;
 mod json;
 mod mcp;
+mod memory;
 mod net;
 mod plan;
 mod policy;

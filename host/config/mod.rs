@@ -139,6 +139,15 @@ impl Config {
         Self::parse(home.canonicalize().context("cannot open the home")?, source.text)
     }
 
+    /// Turning writes on under a pin would change the mode for other processes, with no sign of it in this one.
+    pub fn refuse_if_pinned(&self) -> Result<()> {
+        if !self.read_only {
+            return Ok(());
+        }
+        Err(Error::new("read-only mode is pinned on here, so the mode was left as it is")
+            .help("first take `read_only` out of pawl.toml, or start the server without --read-only"))
+    }
+
     /// Whether an instance's table is the same in both.
     pub fn agrees_on(&self, instance: &str, other: &Self) -> bool {
         let [ours, theirs] =

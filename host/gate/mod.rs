@@ -149,6 +149,13 @@ impl Gate {
         &self.admin
     }
 
+    /// Turns read-only mode off, unless this process pins it on and would hide the change.
+    pub(crate) async fn allow_writes(&self, by: &Principal) -> Result<()> {
+        by.must_be(Role::Admin)?;
+        self.setup().config.refuse_if_pinned()?;
+        self.admin.allow_writes(by).await
+    }
+
     /// Answers the calls that are waiting, lets running executions finish, and commits the last audit records.
     pub async fn close(&self) -> Result<()> {
         self.stop_waiting();

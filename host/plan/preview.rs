@@ -61,13 +61,16 @@ pub struct Preview {
     pub changes: Vec<Change>,
     pub effects: Vec<Effect>,
     pub notes: Vec<String>,
+    /// For each effect on a file, which file the host found there. Empty if no effect is on a file.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub identities: Vec<Option<String>>,
 }
 
 impl Preview {
     /// Everything that an approval is bound to. Notes are volatile, so they are left out.
     pub fn substance(&self) -> impl Serialize {
-        let Self { summary, risk, reversible, changes, effects, notes: _ } = self;
-        (summary, risk, reversible, changes, effects)
+        let Self { summary, risk, reversible, changes, effects, notes: _, identities } = self;
+        (summary, risk, reversible, changes, effects, identities)
     }
 
     /// High-risk and irreversible writes can never go without a person's reasoned approval.

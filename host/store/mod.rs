@@ -12,6 +12,7 @@ mod people;
 mod plans;
 mod postgres;
 mod pruning;
+mod sessions;
 mod sqlite;
 mod writer;
 
@@ -47,6 +48,7 @@ pub struct Store {
     readers: Arc<Readers>,
     writer: Writer,
     key: Key,
+    id: String,
 }
 
 struct Readers {
@@ -103,7 +105,18 @@ impl Store {
             idle: vec![connection].into(),
             turns: Semaphore::new(READERS).into(),
         };
-        Ok(Self { writer: Writer::new(location.clone()), readers: readers.into(), location, key })
+        Ok(Self {
+            writer: Writer::new(location.clone()),
+            readers: readers.into(),
+            location,
+            id: key.tag("id", ""),
+            key,
+        })
+    }
+
+    /// Tells this store from any other. It is no secret.
+    pub fn id(&self) -> &str {
+        &self.id
     }
 
     /// Signs plan tokens and intents. Every process that shares the store has it.

@@ -1,10 +1,9 @@
-//! Users and their sessions. Only the hashes of tokens and cookies are kept.
+//! Users. Only the hashes of their tokens are kept.
 
 use serde_json::json;
 
 use super::database::{Row, cells};
 use super::{Record, Tx, View};
-use crate::clock::Timestamp;
 use crate::crypto;
 use crate::error::{Error, Result};
 use crate::policy::{Principal, Role};
@@ -46,14 +45,6 @@ impl View<'_> {
         Ok(self.one("SELECT name FROM users WHERE lower(name) = lower(?1)", cells![name], |_| Ok(()))?.is_some())
     }
 
-    pub fn session(&self, secret: &str) -> Result<Option<Principal>> {
-        let sql = "SELECT principal FROM sessions WHERE hash = ?1 AND until > ?2";
-        match self.one(sql, cells![&crypto::digest(secret), self.now], |row| row.json(0))? {
-            Some(principal) if self.in_standing(&principal)? => Ok(Some(principal)),
-            _ => Ok(None),
-        }
-    }
-
     /// Whether an issuer vouches for people who are not listed here.
     pub fn has_outsiders(&self) -> Result<bool> {
         Ok(self.optional_meta("issuer")?.is_some_and(|issuer| !issuer.is_empty()))
@@ -82,15 +73,6 @@ impl Tx<'_> {
         )?;
         self.record(&Record::new("user_added", actor, json!({ "user": name, "role": role, "owner": owner })))?;
         Ok(token)
-    }
-
-    pub fn add_session(&self, secret: &str, principal: &Principal, until: Timestamp) -> Result<()> {
-        let (hash, principal) = (crypto::digest(secret), crate::json::to_text(principal));
-        self.execute("INSERT INTO sessions VALUES (?1, ?2, ?3)", cells![&hash, &principal, until]).map(drop)
-    }
-
-    pub fn remove_session(&self, secret: &str) -> Result<()> {
-        self.execute("DELETE FROM sessions WHERE hash = ?1", cells![&crypto::digest(secret)]).map(drop)
     }
 
     pub fn remove_user(&self, user: &Principal, actor: &str) -> Result<()> {
