@@ -79,6 +79,7 @@ impl Errand {
             by.must_be(if self.takes_gate() { Role::Admin } else { Role::Approver })?;
         }
         let pinned = gate.is_some_and(|gate| gate.setup().config.read_only);
+        let loaded = gate;
         let gate = || gate.ok_or_else(|| Error::new("the plugins are not loaded").of(ErrorKind::Store));
         Ok(match self {
             Self::Inbox => to_value(&admin.inbox().await?),
@@ -86,7 +87,10 @@ impl Errand {
             Self::Decide { decision } => to_value(&admin.decide(by, decision).await?),
             Self::Mode => to_value(&Mode { stored: admin.is_read_only().await?, pinned }),
             Self::StopWrites => admin.stop_writes(by).await?.into(),
-            Self::AllowWrites => admin.allow_writes(by).await?.into(),
+            Self::AllowWrites => match loaded {
+                Some(gate) => gate.allow_writes(by).await?.into(),
+                None => admin.allow_writes(by).await?.into(),
+            },
             Self::Users => to_value(&admin.users(by).await?),
             Self::AddUser { name, role, owner } => admin.add_owned_user(by, &name, role, owner).await?.into(),
             Self::RemoveUser { name } => admin.remove_user(by, &name).await?.into(),

@@ -23,7 +23,10 @@ pub fn init(home: &Path) -> Result<String> {
         .values()
         .flat_map(|plugin| plugin.dirs.values())
         .try_for_each(|dir| make_private(&home.join(dir)))?;
-    Store::create(&Location::of(&config.home, &config.store, Default::default())?)
+    let token = Store::create(&Location::of(&config.home, &config.store, Default::default())?)?;
+    // The token must not be lost for want of a key, which is made again when it is needed.
+    _ = crate::gate::create_secret_key(&config.home);
+    Ok(token)
 }
 
 /// Makes a directory that only this user can reach, unless it exists.

@@ -44,6 +44,7 @@ mod contract;
 mod crypto;
 mod desk;
 mod error;
+mod files;
 mod gate;
 mod home;
 mod json;

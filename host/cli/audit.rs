@@ -13,6 +13,7 @@ use super::shell::{Shell, file_on_disk, sync_name};
 use crate::config::Digest;
 use crate::desk::Errand;
 use crate::error::{Context, Error, Result};
+use crate::store::Access;
 use crate::store::{AuditFilter, Entry, Head, Record};
 use crate::text::inert;
 
@@ -52,26 +53,26 @@ impl Audit {
         match self {
             Self::List(filter) => list(shell, filter).await?,
             Self::Head => {
-                let head: Head = Desk::open(shell)?.run(Errand::Head).await?;
+                let head: Head = Desk::open(shell, Access::Read)?.run(Errand::Head).await?;
                 shell.report(&head, inert(&head.hash));
             }
             Self::Verify { head, files } => {
                 let saved = head.map(|head| head.0);
                 let head = match files.is_empty() {
-                    true => Desk::open(shell)?.run(Errand::Verify { head: saved }).await?,
+                    true => Desk::open(shell, Access::Read)?.run(Errand::Verify { head: saved }).await?,
                     false => verify_files(&files, saved.as_deref())?,
                 };
                 let text = format!("The audit log verifies through record {}, whose hash is {}.", head.seq, head.hash);
                 shell.report(json!({ "verified": true, "seq": head.seq, "head": head.hash }), text);
             }
             Self::Export { file } => {
-                let desk = Desk::open(shell)?;
+                let desk = Desk::open(shell, Access::Read)?;
                 let head = desk.run(Errand::Head).await?;
                 export(&desk, &file, &head).await?;
                 shell.report(&head, format!("Exported through record {}, whose hash is {}.", head.seq, head.hash));
             }
             Self::Prune { older_than: age, export: file } => {
-                let desk = Desk::open(shell)?;
+                let desk = Desk::open(shell, Access::Write)?;
                 let Some(through) = desk.run::<Option<Head>>(Errand::Prunable { age }).await? else {
                     shell.report(json!({ "pruned_through": null }), "No record is that old, so nothing was written.");
                     return Ok(());
@@ -87,7 +88,7 @@ impl Audit {
 }
 
 async fn list(shell: &Shell, filter: AuditFilter) -> Result<()> {
-    let (desk, mut after) = (Desk::open(shell)?, i64::MIN);
+    let (desk, mut after) = (Desk::open(shell, Access::Read)?, i64::MIN);
     loop {
         let entries: Vec<Entry> = desk.run(Errand::Records { after, filter: filter.clone() }).await?;
         let Some(last) = entries.last() else {
@@ -157,7 +158,7 @@ fn verify_files(files: &[PathBuf], saved: Option<&str>) -> Result<Head> {
             return Err(Error::new(format!("{} does not follow on from the file before", path.display()))
                 .help("give them all, oldest first"));
         }
-        for line in lines {
+        for line in lines.filter(|line| !line.as_ref().is_ok_and(|line| line.trim().is_empty())) {
             head.follow_line(&line.context(&cannot)?)?;
             passed |= saved == Some(&head.hash);
         }

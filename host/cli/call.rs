@@ -10,7 +10,7 @@ use super::shell::{Shell, interruption};
 use super::{decide, render};
 use crate::catalog::TOKEN;
 use crate::error::{Error, Result};
-use crate::gate::{Answer, Call, Gate, Options, Status, Verdict};
+use crate::gate::{Answer, Call, Dossier, Gate, Options, Status, Verdict};
 use crate::plan::State;
 use crate::policy::Principal;
 
@@ -68,7 +68,10 @@ impl Caller<'_> {
         let id = answer.plan.as_ref().map(|plan| plan.id.clone()).unwrap_or_default();
         arguments[TOKEN] = json!(answer.token);
         let steps = async {
-            self.shell.say(render::dossier(&self.gate.admin().dossier(&id).await?));
+            // The store may have only an outline of the plan so far.
+            let stored = self.gate.admin().dossier(&id).await?;
+            self.shell
+                .say(render::dossier(&Dossier { plan: answer.plan.clone().unwrap_or(stored.plan.clone()), ..stored }));
             if !self.shell.agrees("Go ahead?").await? {
                 return Err(Error::new("you declined"));
             }

@@ -12,6 +12,7 @@ use crate::desk::Errand;
 use crate::error::{Error, ErrorKind, Result};
 use crate::gate::{Decision, Dossier, Verdict};
 use crate::plan::State;
+use crate::store::Access;
 use crate::store::{AuditFilter, Entry, Head};
 use crate::text::{count, inert};
 
@@ -26,7 +27,7 @@ pub struct Decide {
 }
 
 pub async fn list(shell: &Shell) -> Result<()> {
-    let desk = Desk::open(shell)?;
+    let desk = Desk::open(shell, Access::Read)?;
     super::unknown::warn(&desk).await?;
     let inbox: Vec<Dossier> = desk.run(Errand::Inbox).await?;
     let shown: Vec<_> = inbox.iter().filter(|_| !shell.json).map(render::dossier).collect();
@@ -46,7 +47,8 @@ pub enum Watch {
 }
 
 pub async fn watch(shell: &Shell) -> Result<()> {
-    let (desk, mut open) = (Desk::open(shell)?, BTreeMap::new());
+    let (desk, mut open) = (Desk::open(shell, Access::Read)?, BTreeMap::new());
+    desk.require_live()?;
     let Head { mut seq, .. } = desk.run(Errand::Head).await?;
     super::unknown::warn(&desk).await?;
     shell.say("Watching for requests. Decide with `pawl approve ID` or `pawl deny ID`; Ctrl-C stops.");
@@ -99,7 +101,7 @@ async fn look(
 
 impl Decide {
     pub async fn run(self, shell: &Shell, verdict: Verdict) -> Result<()> {
-        let desk = Desk::open(shell)?;
+        let desk = Desk::open(shell, Access::Write)?;
         desk.token().await?;
         let mut results = Vec::new();
         for id in &self.ids {

@@ -12,9 +12,10 @@ use super::shell::Shell;
 use crate::config::private_url;
 use crate::desk::Errand;
 use crate::error::{Context, Error, ErrorKind, Result};
-use crate::gate::{Admin, Gate, Options};
+use crate::gate::{Admin, Gate};
 use crate::net::{Dialer, unreachable};
 use crate::policy::Principal;
+use crate::store::Access;
 
 /// Long enough for the server to verify a large log.
 const TIMEOUT: Duration = Duration::from_secs(600);
@@ -42,8 +43,8 @@ enum Place {
 }
 
 impl<'a> Desk<'a> {
-    pub fn open(shell: &'a Shell) -> Result<Self> {
-        let Some(server) = &shell.remote.server else { return Ok(Self::at_home(shell, Admin::open(&shell.home()?)?)) };
+    pub fn open(shell: &'a Shell, access: Access) -> Result<Self> {
+        let Some(server) = &shell.remote.server else { return Ok(Self::at_home(shell, shell.admin(access)?)) };
         let mut url = private_url(server).map_err(|why| Error::new(why).help("correct --server or PAWL_SERVER"))?;
         url.set_path(crate::web::API_PATH);
         let dialer = Dialer::to(&url, shell.remote.ca_file.as_deref()).map_err(Error::new)?;
@@ -52,6 +53,15 @@ impl<'a> Desk<'a> {
 
     pub fn at_home(shell: &'a Shell, admin: Admin) -> Self {
         Self { shell, place: Place::Home(admin), token: OnceCell::new() }
+    }
+
+    /// Fails on a store that is read through a copy, in which nothing would ever change.
+    pub fn require_live(&self) -> Result<()> {
+        match &self.place {
+            Place::Home(admin) if admin.is_outdated() => Err(Error::new("the store is from an earlier release")
+                .help("start this release's server first, which upgrades it")),
+            _ => Ok(()),
+        }
     }
 
     pub async fn run<T: DeserializeOwned>(&self, errand: Errand) -> Result<T> {
@@ -83,7 +93,7 @@ impl<'a> Desk<'a> {
         if !errand.takes_gate() {
             return errand.run(admin, None, &by).await;
         }
-        let gate = Gate::open(&self.shell.home()?, Options::default()).await?;
+        let gate = Gate::inspect(&self.shell.home()?, admin.clone()).await?;
         let reply = errand.run(admin, Some(&gate), &by).await;
         gate.close().await.and(reply)
     }

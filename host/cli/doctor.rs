@@ -4,11 +4,12 @@ use serde_json::json;
 
 use super::shell::Shell;
 use crate::error::Result;
-use crate::gate::{Gate, Options};
+use crate::gate::Gate;
+use crate::store::Access;
 use crate::text::inert;
 
 pub async fn run(shell: &Shell) -> Result<()> {
-    let gate = Gate::open(&shell.home()?, Options::default()).await?;
+    let gate = Gate::inspect(&shell.home()?, shell.admin(Access::Read)?).await?;
     let checks = gate.examine().await;
     let width = checks.iter().map(|check| check.subject.len()).max().unwrap_or(0);
     let lines = checks.iter().map(|check| {

@@ -9,6 +9,7 @@ use crate::config::Span;
 use crate::desk::Errand;
 use crate::error::Result;
 use crate::gate::{GrantReport, GrantTerms};
+use crate::store::Access;
 use crate::text::{count, inert, span};
 
 #[derive(clap::Subcommand)]
@@ -37,7 +38,7 @@ pub enum Grant {
 
 impl Grant {
     pub async fn run(self, shell: &Shell) -> Result<()> {
-        let desk = Desk::open(shell)?;
+        let desk = Desk::open(shell, if matches!(self, Self::List) { Access::Read } else { Access::Write })?;
         match self {
             Self::Add { caller, tool, resources, span: Span(span), uses } => {
                 let grant =
@@ -61,7 +62,11 @@ impl Grant {
     }
 }
 
-fn describe(GrantReport { id, caller, tool, resources, by, expires_at, uses_left }: &GrantReport) -> String {
+fn describe(GrantReport { id, caller, tool, resources, arguments, by, expires_at, uses_left }: &GrantReport) -> String {
     let (uses, time) = (count(*uses_left, "use"), span(expires_at.since(Timestamp::now())));
-    inert(&format!("{id}  {caller} may run {tool} on {}; {uses} and {time} left; given by {by}", resources.join(", ")))
+    let arguments = arguments.as_ref().map(|arguments| format!(" {arguments}")).unwrap_or_default();
+    inert(&format!(
+        "{id}  {caller} may run {tool}{arguments} on {}; {uses} and {time} left; given by {by}",
+        resources.join(", ")
+    ))
 }

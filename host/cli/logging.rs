@@ -29,7 +29,7 @@ pub fn start(json: bool, serving: bool) -> Option<WorkerGuard> {
     // Only Pawl's own lines: libraries log whole requests, secrets and all.
     tracing_subscriber::registry()
         .with(lines)
-        .with(Targets::new().with_target("pawl", level).with_target("pawl::store::writer", level.min(quiet)))
+        .with(Targets::new().with_target("pawl", level).with_target("pawl::store::commit", level.min(quiet)))
         .init();
     guard
 }

@@ -5,6 +5,7 @@ use super::shell::Shell;
 use crate::desk::Errand;
 use crate::error::Result;
 use crate::gate::Explanation;
+use crate::store::Access;
 use crate::text::inert;
 
 #[derive(clap::Subcommand)]
@@ -22,7 +23,8 @@ pub enum Policy {
 impl Policy {
     pub async fn run(self, shell: &Shell) -> Result<()> {
         let Self::Explain { tool, arguments, caller } = self;
-        let explanation: Explanation = Desk::open(shell)?.run(Errand::Explain { caller, tool, arguments }).await?;
+        let explanation: Explanation =
+            Desk::open(shell, Access::Read)?.run(Errand::Explain { caller, tool, arguments }).await?;
         let reasons: String = explanation.reasons.iter().map(|reason| format!("\n  - {}", inert(reason))).collect();
         shell.report(&explanation, inert(&explanation.outcome) + &reasons);
         Ok(())

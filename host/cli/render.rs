@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::clock::Timestamp;
-use crate::gate::{Answer, Dossier, PlanReport};
+use crate::gate::{Answer, Dossier, PlanReport, unknown_outcomes_warning};
 use crate::text::{inert, span};
 
 pub fn dossier(dossier: &Dossier) -> String {
@@ -13,6 +13,7 @@ pub fn dossier(dossier: &Dossier) -> String {
     lines.push(field("call", format!("{tool} {}", inert(&arguments.to_string()))));
     lines.extend(dossier.undoes.as_ref().map(|undone| field("undoes", format!("plan {undone}"))));
     lines.extend(preview(plan));
+    lines.extend(unknown_outcomes_warning(&plan.unknown_outcomes).map(|warning| field("WARNING", inert(&warning))));
     lines.push(field("approvals", format!("{} of {}", approval.given, approval.needed)));
     lines.extend(
         dossier.approvers.as_ref().map(|named| field("from", inert(&Vec::from_iter(named.clone()).join(", ")))),

@@ -14,8 +14,11 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::desk::Remote;
+use crate::config::StoreConfig;
 use crate::error::{Context, Error, ErrorKind, Result};
+use crate::gate::Admin;
 use crate::json;
+use crate::store::Access;
 use crate::text::inert;
 
 pub const TOKEN_VARIABLE: &str = "PAWL_TOKEN";
@@ -57,6 +60,12 @@ impl Shell {
         self.home
             .clone()
             .ok_or_else(|| Error::new("there is no home directory").help("name one with --home or PAWL_HOME"))
+    }
+
+    /// Opens the home's store.
+    pub fn admin(&self, access: Access) -> Result<Admin> {
+        let home = self.home()?;
+        Admin::open_for(access, &home, &StoreConfig::load(&home)?, Default::default())
     }
 
     /// Whether a person is there to answer questions.

@@ -9,7 +9,7 @@ use super::shell::{Shell, file_on_disk, sync_name};
 use crate::clock::Clock;
 use crate::config::{SecretSource, StoreConfig};
 use crate::error::{Context, Error, Result};
-use crate::store::{Location, Store};
+use crate::store::{Access, Location, Store};
 
 #[derive(clap::Subcommand)]
 pub enum StoreCommand {
@@ -43,7 +43,7 @@ impl StoreCommand {
                 let drafts = tempfile::tempdir_in(file.parent().unwrap_or(&file))
                     .context(format_args!("cannot write {}", file.display()))?;
                 let draft = drafts.path().join("draft");
-                let head = Store::open(at(&config)?)?.back_up(&draft)?;
+                let head = Store::open(&home, at(&config)?, Access::Read)?.back_up(&draft)?;
                 std::fs::rename(draft, &file)
                     .and_then(|()| sync_name(&file))
                     .context(format_args!("cannot write {}", file.display()))?;
@@ -60,10 +60,10 @@ impl StoreCommand {
                         Error::new("there is no database to copy to").help("give its URL, or set `store` in pawl.toml")
                     );
                 }
-                let head = Store::open(at(&StoreConfig::default())?)?.move_to(&at(&config)?)?;
+                let head = Store::open(&home, at(&StoreConfig::default())?, Access::Write)?.move_to(&at(&config)?)?;
                 (
                     head,
-                    "The SQLite file now takes no changes. See that `store` in pawl.toml names the database, and restart the servers.",
+                    "The SQLite file now takes no changes. See that `store` in pawl.toml names the database, give every replica this home's pawl.key, and restart the servers.",
                 )
             }
         };

@@ -6,6 +6,7 @@ use super::shell::Shell;
 use crate::desk::Errand;
 use crate::error::Result;
 use crate::gate::{Dossier, Recheck};
+use crate::store::Access;
 use crate::text::{count, inert};
 
 #[derive(clap::Subcommand)]
@@ -24,7 +25,7 @@ pub enum Unknown {
 
 impl Unknown {
     pub async fn run(self, shell: &Shell) -> Result<()> {
-        let desk = Desk::open(shell)?;
+        let desk = Desk::open(shell, if matches!(self, Self::List) { Access::Read } else { Access::Write })?;
         match self {
             Self::List => {
                 let (plans, _): (Vec<Dossier>, usize) = desk.run(Errand::Doubts { limit: usize::MAX }).await?;

@@ -8,6 +8,7 @@ use crate::desk::Errand;
 use crate::error::{Error, Result};
 use crate::gate::Admin;
 use crate::policy::{Principal, Role};
+use crate::store::Access;
 use crate::text::inert;
 
 #[derive(clap::Subcommand)]
@@ -31,7 +32,7 @@ pub enum User {
 
 impl User {
     pub async fn run(self, shell: &Shell) -> Result<()> {
-        let desk = Desk::open(shell)?;
+        let desk = Desk::open(shell, if matches!(self, Self::List) { Access::Read } else { Access::Write })?;
         match self {
             Self::Add { name, role, owner } => {
                 let token: String = desk.run(Errand::AddUser { name: name.clone(), role, owner }).await?;

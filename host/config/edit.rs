@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::{DocumentMut, Item, Table, Value};
 
-use super::{Config, FILE};
+use super::{Config, FILE, is_blank};
 use crate::error::{Context, Error, Result};
 
 pub struct Edit {
@@ -68,7 +68,8 @@ impl Edit {
     }
 
     fn text(&self) -> String {
-        let text = self.document.to_string();
+        let text = Some(self.document.to_string()).filter(|text| !is_blank(text));
+        let text = text.unwrap_or_else(|| "# No plugin is configured.\n".into());
         if self.original.contains("\r\n") { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text }
     }
 

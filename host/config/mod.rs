@@ -192,6 +192,10 @@ impl Config {
     }
 }
 
+fn is_blank(text: &str) -> bool {
+    text.trim_start_matches('\u{feff}').trim().is_empty()
+}
+
 impl Source {
     fn new(home: &Path, text: String) -> Self {
         Self {
@@ -211,7 +215,13 @@ impl Source {
                 _ => "run Pawl as the user who owns the home directory",
             })
         });
-        Ok(Self::new(home, text?))
+        let text = text?;
+        // A file is blank for a moment while it is saved, and for good if the disk was full.
+        if is_blank(&text) {
+            return Err(Error::new(format!("{} is empty", path.display()))
+                .help("put its contents back; for a home with no plugins, a comment will do"));
+        }
+        Ok(Self::new(home, text))
     }
 
     fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T> {

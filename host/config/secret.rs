@@ -39,13 +39,22 @@ impl SecretSource {
 
     /// The secret, without the line end that editors and `echo` add.
     pub fn read(&self) -> Result<String, String> {
-        let (text, place) = match self {
-            Self::Env(name) => (std::env::var(name).unwrap_or_default(), format!("the environment variable {name}")),
-            Self::File(path) => (crate::text::read_file(path)?, path.display().to_string()),
+        let text = match self {
+            Self::Env(name) => std::env::var(name).unwrap_or_default(),
+            Self::File(path) => crate::text::read_file(path)?,
         };
         match text.trim() {
-            "" => Err(format!("{place} holds no secret; put it there")),
+            "" => Err(format!("{self} holds no secret; put it there")),
             secret => Ok(secret.into()),
+        }
+    }
+}
+
+impl std::fmt::Display for SecretSource {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Env(name) => write!(f, "the environment variable {name}"),
+            Self::File(path) => path.display().fmt(f),
         }
     }
 }

@@ -37,13 +37,14 @@ pub async fn page(viewer: Viewer) -> Response {
 
 fn card(
     viewer: &Viewer,
-    GrantReport { id, caller, tool, resources, by, expires_at, uses_left }: &GrantReport,
+    GrantReport { id, caller, tool, resources, arguments, by, expires_at, uses_left }: &GrantReport,
 ) -> Markup {
     html! {
         form.card.grant method="post" action="/grants/revoke" {
             div {
                 h2 { bdi { (caller) } " may run " code { (tool) } }
                 p.facts { @for resource in resources { (theirs(resource)) } }
+                @if let Some(arguments) = arguments { p { "Only with the arguments " (theirs(arguments)) } }
                 p.quiet { (count(*uses_left, "use")) " and " (countdown(*expires_at)) " left · given by " bdi { (by) } " · " code { (id) } }
             }
             @if viewer.is_admin() {

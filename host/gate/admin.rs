@@ -6,9 +6,9 @@ use std::sync::Arc;
 use crate::clock::Clock;
 use crate::config::StoreConfig;
 use crate::error::{Error, ErrorKind, Result};
-use crate::plan::{Event, Plan};
-use crate::policy::{Principal, Role, check_user_name, is_reserved};
-use crate::store::{Location, Record, Store, Tx};
+use crate::plan::Plan;
+use crate::policy::{HOST, Principal, Role, check_user_name, is_reserved};
+use crate::store::{Access, Location, READ_ONLY_TURNED_ON, Record, Store, Tx};
 
 /// What people do to a home. It needs no plugin and no policy, so a broken one cannot keep read-only mode off.
 #[derive(Clone)]
@@ -19,11 +19,16 @@ pub struct Admin {
 impl Admin {
     /// Opens the store of the home that `pawl init` made.
     pub fn open(home: &Path) -> Result<Self> {
-        Ok(Self::of(Arc::new(Store::open(Location::of(home, &StoreConfig::load(home)?, Clock::default())?)?)))
+        Self::open_for(Access::Write, home, &StoreConfig::load(home)?, Clock::default())
     }
 
-    pub(super) fn of(store: Arc<Store>) -> Self {
-        Self { store }
+    pub(crate) fn open_for(access: Access, home: &Path, config: &StoreConfig, clock: Clock) -> Result<Self> {
+        Ok(Self { store: Arc::new(Store::open(home, Location::of(home, config, clock)?, access)?) })
+    }
+
+    /// Whether this is a copy, made to look at a store of an earlier format without upgrading it.
+    pub(crate) fn is_outdated(&self) -> bool {
+        self.store.is_outdated()
     }
 
     /// The user who holds `token`.
@@ -46,9 +51,12 @@ impl Admin {
             .await
     }
 
-    /// A plan as it stands now. If it has lapsed, that is recorded first.
+    /// A plan as it stands now. If it has lapsed, that is recorded first, unless the store is only being read.
     pub(super) async fn plan(&self, id: &str) -> Result<Option<Plan>> {
         let id = id.to_owned();
+        if self.store.access() == Access::Read {
+            return self.store.read(move |view| view.current_plan(&id)).await;
+        }
         match self.store.read(move |view| Ok((view.stored_plan(&id)?, view.now))).await? {
             (Some(plan), now) if plan.stage.at(now) != plan.stage => {
                 self.store.write(move |tx| tx.plan(&plan.id)).await.map(Some)
@@ -62,22 +70,26 @@ impl Admin {
         self.store.read(|view| view.read_only()).await
     }
 
-    /// Turns read-only mode on, which anyone may do. Returns how many open plans that withdrew.
+    /// Turns read-only mode on, which anyone may do. Running plans stop before their next effect. Returns how many
+    /// other open plans that withdrew.
     pub async fn stop_writes(&self, by: &Principal) -> Result<usize> {
-        let by = by.name.clone();
-        let stopped = self.store.write_first(move |tx| {
-            if !tx.read_only()? {
-                tx.set_read_only(true, &by)?;
-            }
-            withdraw(tx, None, &by, "read-only mode was turned on")
-        });
-        stopped.await
+        let (by, same) = (by.name.clone(), by.name.clone());
+        // The mode goes first and alone, so that it is in force however many plans are open and however full the disk.
+        self.store.write_first(move |tx| tx.set_read_only(true, &by)).await?;
+        let withdrawn = self.store.write_first(move |tx| stop_plans_if_read_only(tx, &same)).await;
+        Ok(withdrawn.unwrap_or_else(|error| {
+            tracing::warn!("no open plan can run, but they are withdrawn only when the store takes it: {error}");
+            0
+        }))
     }
 
     /// Turns read-only mode off.
     pub async fn allow_writes(&self, by: &Principal) -> Result<()> {
-        self.act(by, Role::Admin, |tx, by| if tx.read_only()? { tx.set_read_only(false, &by.name) } else { Ok(()) })
-            .await
+        let allow = |tx: &Tx, by: &Principal| {
+            stop_plans_if_read_only(tx, HOST)?;
+            tx.set_read_only(false, &by.name)
+        };
+        self.act(by, Role::Admin, allow).await
     }
 
     /// Every user, by name.
@@ -131,7 +143,7 @@ impl Admin {
             for grant in tx.grants()?.iter().filter(|grant| grant.caller == name || grant.by == user) {
                 tx.end_grant(grant, &by.name, &format!("`{name}` was removed"))?;
             }
-            withdraw(tx, Some(&name), &by.name, "its caller was removed").map(drop)
+            tx.stop_plans(Some(&name), &by.name, "its caller was removed").map(drop)
         });
         removed.await
     }
@@ -143,7 +155,7 @@ impl Admin {
         let recovered = self.store.write_first(move |tx| {
             tx.record(&Record::new("recovery", &by, serde_json::json!({ "user": name })))?;
             tx.set_read_only(true, &by)?;
-            withdraw(tx, None, &by, "read-only mode was turned on")?;
+            stop_plans_if_read_only(tx, &by)?;
             tx.add_user(&name, Role::Admin, None, &by)
         });
         recovered.await
@@ -151,8 +163,9 @@ impl Admin {
 
     /// Whether the store can be read, and is not refusing writes.
     pub(crate) async fn is_store_sound(&self) -> bool {
-        self.is_read_only().await.is_ok()
-            && (!self.store.is_failing() || self.store.write_first(|tx| tx.prove_writable()).await.is_ok())
+        self.store.check_files().is_ok()
+            && self.is_read_only().await.is_ok()
+            && (!self.store.is_failing() || self.store.write(|tx| tx.touch()).await.is_ok())
     }
 
     /// Whether a name is a user's, or is kept for Pawl itself.
@@ -168,10 +181,6 @@ pub fn unauthenticated() -> Error {
         .help("ask an admin for a token")
 }
 
-/// Withdraws the plans, of one caller or of all, that have not started. Returns how many.
-fn withdraw(tx: &Tx, caller: Option<&str>, actor: &str, reason: &str) -> Result<usize> {
-    let mut plans = tx.open_plans(caller)?;
-    plans.retain(|plan| plan.state().is_pending());
-    plans.iter_mut().try_for_each(|plan| tx.end(plan, Event::Withdraw, actor, reason))?;
-    Ok(plans.len())
+fn stop_plans_if_read_only(tx: &Tx, actor: &str) -> Result<usize> {
+    if tx.read_only()? { tx.stop_plans(None, actor, READ_ONLY_TURNED_ON) } else { Ok(0) }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Approval, PlanReport};
+use super::{Approval, PlanReport, unknown_outcomes_warning};
 use crate::catalog::{Schema, TOKEN};
 use crate::error::{Error, Fault};
 use crate::plan::{Plan, State};
@@ -161,10 +161,16 @@ impl Answer {
                 format!("the plan was denied: {why}"),
                 "Tell the user. Do not ask again unless they tell you to.".into(),
             ),
+            State::Withdrawn if plan.changed().is_none() => (
+                format!("the plan was withdrawn, and may have run before that: {why}"),
+                "Check the target with a read tool, and tell the user.".into(),
+            ),
             State::Withdrawn => (format!("the plan was withdrawn: {why}"), afresh),
             State::Expired => (format!("the plan expired: {why}"), afresh),
             State::Stale => (format!("the plan is stale: {why}"), afresh),
         };
+        let warning = unknown_outcomes_warning(&plan.progress.unknown_outcomes).filter(|_| plan.state().is_pending());
+        let message = warning.into_iter().fold(message, |message, warning| format!("{warning}; {message}"));
         Self {
             changed: Some(plan.changed()),
             plan: Some(PlanReport::of(plan)),

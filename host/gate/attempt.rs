@@ -1,6 +1,7 @@
 //! The one transaction in which a plan is put to its approvers, or is claimed.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use serde_json::json;
@@ -14,7 +15,7 @@ use super::reloading::MOVED;
 use super::write::Write;
 use super::{Call, Setup, granting, undoing};
 use crate::error::Result;
-use crate::plan::{Event, Plan, State};
+use crate::plan::{Event, Plan, Progress, Proposal, State};
 use crate::policy::{Grant, HOST};
 use crate::store::{Contention, Tx};
 
@@ -28,6 +29,8 @@ pub struct Attempt {
     pub closing: CancellationToken,
     /// The plan, as it stood when the call arrived.
     pub plan: Plan,
+    /// Whether this call is the one that executes it.
+    pub claimed: AtomicBool,
 }
 
 /// How far an attempt got.
@@ -68,16 +71,22 @@ impl Attempt {
         Ok(())
     }
 
-    /// `drift` is how the new preview differs, and `previewed` is where the audit log ended before it was made.
-    pub fn step(&self, tx: &Tx, drift: Option<String>, previewed: i64) -> Result<Step> {
+    /// `fresh` is the new preview, or how it differs. `previewed` is where the audit log ended before it was made.
+    pub fn step(&self, tx: &Tx, fresh: Result<Proposal, String>, previewed: i64) -> Result<Step> {
         let mut plan = tx.plan(&self.plan.id)?;
         self.announce(tx, Duration::ZERO)?;
         if plan.state() != self.plan.state() || self.call.abandoned.is_cancelled() {
             return Ok(Step::Rested(plan));
         }
-        let ending = match drift {
-            Some(drift) => Some((Event::Drift, drift)),
-            None => self.objection(tx, &mut plan)?.map(|objection| (Event::Withdraw, objection)),
+        let is_outline = plan.proposal.outline.is_some();
+        let ending = match fresh {
+            Err(drift) => Some((Event::Drift, drift)),
+            Ok(fresh) => {
+                if is_outline {
+                    plan.proposal = Arc::new(fresh);
+                }
+                self.objection(tx, &mut plan)?.map(|objection| (Event::Withdraw, objection))
+            }
         };
         if let Some((event, why)) = ending {
             tx.end(&mut plan, event, HOST, why)?;
@@ -86,7 +95,7 @@ impl Attempt {
         let consent = match plan.state() {
             State::Approved => Consent::Votes,
             _ if plan.progress.requirement.approvals == 0 => Consent::Rule,
-            _ => match granting::covering(tx, &plan.proposal, &plan.progress.requirement)? {
+            _ => match granting::covering(tx, &plan.proposal, &plan.progress)? {
                 Some(grant) => Consent::Grant(grant.into()),
                 None => return self.request(tx, plan),
             },
@@ -114,10 +123,11 @@ impl Attempt {
         {
             return Ok(Some(obstacle));
         }
-        plan.progress.requirement = match policy.require(&plan.proposal, caller) {
-            Ok(requirement) => requirement,
+        let Progress { requirement, unknown_outcomes, .. } = match policy.require(&plan.proposal, caller) {
+            Ok(requirement) => Progress::new(requirement, tx.unknown_outcomes_on(&plan.proposal)?),
             Err(denial) => return Ok(Some(denial)),
         };
+        (plan.progress.requirement, plan.progress.unknown_outcomes) = (requirement, unknown_outcomes);
         let (requirement, mut standing) = (&plan.progress.requirement, 0);
         if plan.state() == State::Planned {
             return shortfall(tx, policy, requirement, &caller.name);
@@ -129,13 +139,22 @@ impl Attempt {
         Ok((standing < requirement.approvals).then(short))
     }
 
+    /// Stores all of a plan that leaves `planned` with only its outline stored.
+    fn store_whole(&self, tx: &Tx, plan: &Plan) -> Result<()> {
+        if self.plan.proposal.outline.is_some() { tx.store_whole(plan) } else { Ok(()) }
+    }
+
     fn request(&self, tx: &Tx, mut plan: Plan) -> Result<Step> {
         let (caller, limit) = (&self.call.caller.name, self.write.policy().open_requests);
         if tx.count_requests(Some(caller))? >= limit {
             return Ok(Step::Crowded(limit));
         }
         let requirement = plan.progress.requirement.clone();
-        let detail = json!({ "approvals": requirement.approvals, "rules": requirement.rules });
+        let mut detail = json!({ "approvals": requirement.approvals, "rules": requirement.rules });
+        if !plan.progress.unknown_outcomes.is_empty() {
+            detail["unknown_outcomes"] = json!(plan.progress.unknown_outcomes);
+        }
+        self.store_whole(tx, &plan)?;
         plan.progress.requested = true;
         tx.advance(&mut plan, Event::Request(requirement.approval), caller, detail)?;
         Ok(Step::Requested(plan))
@@ -156,6 +175,7 @@ impl Attempt {
         if let Err(contention) = tx.claim(&plan.id, &resources, previewed)? {
             return Ok(Step::Contended(contention));
         }
+        self.store_whole(tx, &plan)?;
         let waive = Event::Waive(plan.progress.requirement.redeem);
         match consent {
             Consent::Votes => {}
@@ -172,7 +192,7 @@ impl Attempt {
         if let Some(undone) = &plan.proposal.undoes {
             undoing::mark(tx, undone, &plan)?;
         }
-        plan.cleared = 1;
+        plan.may_be_sent = 1;
         let detail = json!({ "digest": plan.proposal.digest });
         tx.advance(&mut plan, Event::Claim(lifetimes.lease), &self.call.caller.name, detail)?;
         Ok(Step::Claimed(plan))

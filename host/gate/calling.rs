@@ -7,17 +7,22 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::write::Write;
-use super::{Answer, Gate, Setup};
+use super::{Answer, Gate, Setup, token};
 use crate::catalog::{Action, Arguments, Export, Tool, nearest};
 use crate::error::{Error, Fault, Result};
+use crate::memory::{self, Reservation};
+use crate::plan::Proposal;
 use crate::policy::{Principal, Role};
 use crate::store::{Record, View};
 use crate::text::clip;
 
 /// The most calls to write tools, waiting ones included, that a process holds.
 const MAX_WRITES_IN_FLIGHT: usize = 10_000;
-/// The most of a read's arguments that the audit log keeps.
+/// The most of a call's arguments that the audit log keeps, unless the call makes a plan.
 const RECORDED_ARGUMENTS: usize = 1024;
+
+/// How many times its size as JSON a plan takes, with its answer, while a call holds it.
+const PLAN_MEMORY_FACTOR: usize = 6;
 
 pub(super) const REMOVED: &str = "the caller is no longer a user";
 pub(super) const READ_ONLY: &str =
@@ -57,6 +62,11 @@ impl Call {
             resumed: false,
         }
     }
+
+    /// Until when it may be held.
+    pub(super) fn patience(&self, setup: &Setup) -> Instant {
+        self.arrived + setup.config.policy.lifetimes.wait
+    }
 }
 
 /// An answer, or an early one that ends the call.
@@ -79,6 +89,9 @@ impl Gate {
     pub async fn call(self: &Arc<Self>, call: Call) -> Result<Answer> {
         let setup = self.setup();
         let Some(tool) = setup.catalog.tools.get(&call.tool) else {
+            if let Some(replayed) = Box::pin(self.replay_without_tool(&setup, &call)).await {
+                return Ok(replayed);
+            }
             let error = no_such_tool(&setup, &call.caller, &call.tool);
             self.note(Record::new("refused", &call.caller.name, json!({ "reason": error.message }))).await;
             return Err(error);
@@ -105,7 +118,9 @@ impl Gate {
                 if stop.busy {
                     // Turning a call away must cost less than serving it.
                     self.metrics.busy.inc();
-                    _ = self.store.record_soon(record);
+                    if !self.store.is_failing() && self.store.require_room().is_ok() {
+                        _ = self.store.record_soon(record).await;
+                    }
                 } else {
                     self.note(record).await;
                 }
@@ -118,16 +133,44 @@ impl Gate {
 
     /// A refusal stands even if its record cannot be written, which the writer logs.
     async fn note(&self, refusal: Record) {
-        _ = self.store.write(move |tx| tx.record(&refusal)).await;
+        if self.store.require_room().is_ok() {
+            _ = self.store.write(move |tx| tx.record(&refusal)).await;
+        }
+    }
+
+    /// The outcome for a spent token whose plugin has been removed or renamed.
+    async fn replay_without_tool(&self, setup: &Setup, call: &Call) -> Option<Answer> {
+        let (token, patience) = (token::in_arguments(&call.arguments)?, call.patience(setup));
+        let plan = self.plan_named_by(&token, patience).await.ok()?.ok()?;
+        let caller = call.caller.clone();
+        self.store.read(move |view| view.in_standing(&caller)).await.ok()?.then_some(())?;
+        self.replay(setup, call, &plan, patience).await
     }
 
     async fn dispatch(self: &Arc<Self>, setup: &Arc<Setup>, tool: &Tool, call: &Call) -> Answered {
         let caller = &call.caller;
         caller.must_be(Role::Agent).map_err(|error| Answer::refused(error.in_full()))?;
-        let arguments = tool.parse(&call.arguments);
-        self.admit(setup, tool, caller, arguments.as_ref().ok().and_then(|it| it.token.as_deref())).await?;
-        let mut arguments = arguments.map_err(Answer::invalid)?;
-        let token = arguments.token.take();
+        let token = tool.writes().then(|| token::in_arguments(&call.arguments)).flatten();
+        // The mode is read before the plan, so that a plan which ran just before the switch is seen to have run.
+        let admitted = self.admit(setup, tool, caller, token.is_some()).await?;
+        let plan = match &token {
+            Some(token) => Some(Box::pin(self.plan_named_by(token, call.patience(setup))).await?),
+            None => None,
+        };
+        let mut _held = None;
+        if let Some(Ok(plan)) = &plan {
+            let busy =
+                |fault| Answer { changed: Some(plan.changed().filter(|&changed| !changed)), ..Answer::from(fault) };
+            _held = Some(reserve_for(&plan.proposal).map_err(busy)?);
+            if let Some(replayed) = Box::pin(self.replay(setup, call, plan, call.patience(setup))).await {
+                return Ok(replayed);
+            }
+        }
+        admitted?;
+        let arguments = tool.parse(&call.arguments).map_err(Answer::invalid)?;
+        if arguments.token != token {
+            return Err(Answer::invalid("`confirm_token` is given more than once").into());
+        }
         let plan_id = arguments.shown["plan_id"].as_str();
         // Each way is boxed, so that a call that waits holds memory only for its own.
         let write = match &tool.action {
@@ -135,19 +178,17 @@ impl Gate {
             Action::Status => return self.status(setup, caller, plan_id).await,
             Action::Cancel => return self.cancel(caller, plan_id.unwrap_or_default()).await,
             Action::Undo => Box::pin(self.undoing(setup, caller, plan_id.unwrap_or_default(), token.is_some())).await?,
-            Action::Write(..) => Write::new(self.store.key(), setup, caller, tool, arguments, None)?,
+            Action::Write(..) => Write::new(setup, caller, tool, arguments, None)?.tagged(&self.store).await?,
         };
-        match token {
+        match plan {
             None => Box::pin(self.plan(&write)).await,
-            Some(token) => Box::pin(self.confirm(call.clone(), write, &token)).await,
+            Some(plan) => Box::pin(self.confirm(call.clone(), write, plan?)).await,
         }
     }
 
-    /// Stops a call that may not go on. A token that is spent is let through, since it can only fetch its
-    /// outcome, and to refuse it would be to say that nothing was changed.
-    async fn admit(&self, setup: &Setup, tool: &Tool, caller: &Principal, token: Option<&str>) -> Answered<()> {
-        let id = token.and_then(|token| self.named_by(token));
-        let unread = |error: Error| if id.is_some() { Answer::blind(&error) } else { error.into() };
+    /// Stops a call that may not go on. The inner error stops it unless it carries a spent token.
+    async fn admit(&self, setup: &Setup, tool: &Tool, caller: &Principal, has_token: bool) -> Answered<Answered<()>> {
+        let unread = |error: Error| if has_token { Answer::blind(&error) } else { error.into() };
         // Only a write, or a listed user, takes a look at the store.
         let (known, writes) = (caller.clone(), tool.writes());
         let look =
@@ -157,34 +198,44 @@ impl Gate {
         if !in_standing {
             return Err(Answer::refused(REMOVED).into());
         }
-        let stop = match setup.config.policy.admit(&tool.name, caller) {
-            Err(denial) => Answer::refused(denial),
-            Ok(()) if !tool.writes() => return Ok(()),
-            Ok(()) if self.tasks.len() > MAX_WRITES_IN_FLIGHT => Fault::Busy("Pawl".into()).into(),
-            Ok(()) if setup.config.read_only => Answer::refused(PINNED),
-            Ok(()) if read_only => Answer::refused(READ_ONLY),
-            Ok(()) => return Ok(()),
+        let room = match tool.action {
+            Action::Status | Action::Cancel => Ok(()),
+            _ => self.store.require_room(),
         };
-        match id {
-            Some(id) if self.admin.plan(id).await.map_err(unread)?.is_some_and(|plan| plan.state().has_run()) => Ok(()),
-            _ => Err(stop.into()),
-        }
+        let stop = match (setup.config.policy.admit(&tool.name, caller), room) {
+            (Err(denial), _) => Answer::refused(denial),
+            _ if writes && self.tasks.len() > MAX_WRITES_IN_FLIGHT => Fault::Busy("Pawl".into()).into(),
+            _ if writes && setup.config.read_only => Answer::refused(PINNED),
+            _ if read_only => Answer::refused(READ_ONLY),
+            (_, Err(full)) => Answer::refused(full.in_full()),
+            (Ok(()), Ok(())) => return Ok(Ok(())),
+        };
+        Ok(Err(stop.into()))
     }
 
     async fn read(&self, call: &Call, tool: &Tool, export: &Export, arguments: &Arguments) -> Answered {
         let request = export.call(&arguments.shown);
-        let detail = match request.arguments.len() {
-            ..=RECORDED_ARGUMENTS => format!(r#"{{"arguments":{}}}"#, request.arguments),
-            bytes => format!(r#"{{"argument_bytes":{bytes}}}"#),
-        };
+        let detail = format!("{{{}}}", recorded_arguments(&request.arguments));
         let record = Record::new("read", &call.caller.name, ()).about(&tool.name, None);
-        self.store.record_soon(Record { detail, ..record })?;
+        self.store.record_soon(Record { detail, ..record }).await?;
         let output = export.instance.sandbox.seat().await?.query(&request).await?;
         if let Some(schema) = &tool.output {
             schema.check(&output).map_err(|why| Fault::Broke(format!("broke its own output schema: {why}")))?;
         }
         Ok(Answer::ok(output))
     }
+}
+
+/// The member of an audit record that stands for these arguments, given as JSON.
+pub(super) fn recorded_arguments(arguments: &str) -> String {
+    match arguments.len() {
+        ..=RECORDED_ARGUMENTS => format!(r#""arguments":{arguments}"#),
+        bytes => format!(r#""argument_bytes":{bytes}"#),
+    }
+}
+
+pub(super) fn reserve_for(proposal: &Proposal) -> Result<Reservation, Fault> {
+    memory::CALLS.reserve(proposal.bytes.saturating_mul(PLAN_MEMORY_FACTOR))
 }
 
 pub(super) fn no_such_tool(Setup { catalog, config, .. }: &Setup, caller: &Principal, name: &str) -> Error {

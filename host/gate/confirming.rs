@@ -1,54 +1,46 @@
 //! A write that comes with a token. What happens depends on where its plan stood when the call arrived.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::attempt::{Attempt, Step};
-use super::calling::Answered;
+use super::calling::{Answered, reserve_for};
 use super::withdrawing::ABANDONED;
 use super::write::Write;
-use super::{Answer, Call, Gate};
-use crate::error::{Fault, Result};
+use super::{Answer, Call, Gate, secret_key, token};
+use crate::error::Fault;
 use crate::plan::{Plan, State};
 use crate::sandbox::Previewed;
 use crate::store::Contention;
 
 impl Gate {
-    pub(super) async fn confirm(self: &Arc<Self>, call: Call, write: Write, token: &str) -> Answered {
-        let wrong = |why| Answer::refused(why).then("Call again without `confirm_token` to get a plan and its token.");
-        let id = self.named_by(token).ok_or_else(|| wrong("`confirm_token` is not a token that Pawl issued"))?;
-        let patience = call.arrived + write.policy().lifetimes.wait;
-        let plan = self.find(id, patience).await?;
-        let plan = plan
-            .ok_or_else(|| wrong("the plan of this `confirm_token` ended long ago, and only the audit log has it"))?;
-        let plan = Some(plan).filter(|plan| plan.proposal.intent == write.intent);
-        let plan = plan.ok_or_else(|| wrong("`confirm_token` belongs to another caller, tool or arguments"))?;
+    pub(super) async fn confirm(self: &Arc<Self>, call: Call, write: Write, plan: Plan) -> Answered {
+        let (id, patience, stored) = (&plan.id.clone(), call.patience(&write.setup), &plan.proposal);
+        let same_key = stored.secrets.as_ref().map(|it| &it.key) == write.secrets_tag.as_ref().map(|it| &it.key);
+        if stored.call != write.digest || (same_key && stored.secrets != write.secrets_tag) {
+            return Err(token::wrong("belongs to another caller, tool or arguments").into());
+        } else if !same_key && plan.state().is_open() {
+            return Err(secret_key::differs().into());
+        }
         let attempt = Arc::new(Attempt {
             call,
             write: Arc::new(write),
             latest: self.setup.subscribe(),
             closing: self.closing.clone(),
             plan,
+            claimed: false.into(),
         });
         let answer = self.follow(&attempt, patience).instrument(tracing::error_span!("plan", plan = id)).await;
         if attempt.call.abandoned.is_cancelled() {
-            return Ok(self.answer(&self.withdraw(id, ABANDONED).await.map_err(|error| Answer::blind(&error))?));
+            let plan = self.withdraw(id, ABANDONED).await.map_err(|error| Answer::blind(&error))?;
+            let ran_it = attempt.claimed.load(Relaxed);
+            return Ok(if ran_it { self.answer(&plan) } else { self.answer_about_other(&plan) });
         }
         answer
-    }
-
-    /// Waits out a store that is down, since until the plan is read nothing true can be said or withdrawn.
-    async fn find(&self, id: &str, patience: Instant) -> Answered<Option<Plan>> {
-        let error = match self.admin.plan(id).await {
-            Ok(plan) => return Ok(plan),
-            Err(error) => error,
-        };
-        let id = id.to_owned();
-        let found = timeout_at(patience, self.insist(move |tx| tx.stored_plan(&id)?.map(|_| tx.plan(&id)).transpose()));
-        Ok(found.await.ok().and_then(Result::ok).ok_or_else(|| Answer::blind(&error))?)
     }
 
     async fn follow(self: &Arc<Self>, attempt: &Arc<Attempt>, patience: Instant) -> Answered {
@@ -56,11 +48,11 @@ impl Gate {
         match plan.state() {
             State::Planned | State::Approved if !call.resumed => Box::pin(self.advance(attempt, patience)).await,
             // Whatever it hears, a call that has waited runs nothing: its caller may be long gone.
-            State::AwaitingApproval | State::Running if !call.resumed => {
+            State::AwaitingApproval if !call.resumed => {
                 self.announce(attempt, patience).await;
-                Ok(self.answer(&self.outwait(plan, patience, &call.abandoned).await))
+                Ok(self.answer_about_other(&self.outwait(plan, patience, &call.abandoned).await))
             }
-            state => Ok(Answer { replayed: state.has_run() && !state.is_open(), ..self.answer(plan) }),
+            _ => Ok(self.answer_about_other(plan)),
         }
     }
 
@@ -84,34 +76,39 @@ impl Gate {
             let Some(preview) = abandoned.run_until_cancelled(write.preview()).await else {
                 return Ok(self.answer(plan));
             };
-            let (seat, drift) = match preview {
-                Ok((seat, Previewed::Plan(preview))) => (Some(seat), plan.proposal.drift(&write.propose(preview))),
+            let (seat, fresh) = match preview {
+                Ok((seat, Previewed::Plan(preview))) => {
+                    let fresh = write.propose(preview);
+                    (Some(seat), plan.proposal.drift(&fresh).map_or(Ok(fresh), Err))
+                }
                 Ok((_, Previewed::NoOp { message: why, .. } | Previewed::Refusal(why))) | Err(Fault::Invalid(why)) => {
-                    (None, Some(why))
+                    (None, Err(why))
                 }
                 Err(fault) => {
                     self.announce(attempt, Instant::now()).await;
                     return Ok(match self.admin.plan(&plan.id).await? {
-                        Some(moved) if moved.state() != plan.state() => self.answer(&moved),
+                        Some(moved) if moved.state() != plan.state() => self.answer_about_other(&moved),
                         _ => hindered(plan, &fault.to_string()),
                     });
                 }
             };
+            let _held = fresh.as_ref().ok().map(reserve_for).transpose()?;
             let (began, this) = (Instant::now(), Arc::clone(attempt));
-            let step = self.store.write(move |tx| this.step(tx, drift, previewed)).await?;
+            let step = self.store.write(move |tx| this.step(tx, fresh, previewed)).await?;
             let seat = seat.filter(|_| matches!(step, Step::Claimed(_)));
             match step {
                 Step::Claimed(plan) => {
                     let seat = seat.expect("only a plan that was previewed again is claimed");
+                    attempt.claimed.store(true, Relaxed);
                     let execution = Arc::clone(self).execute(Arc::clone(write), plan.clone(), seat, began);
                     let ended = timeout_at(patience, self.tasks.spawn(execution.in_current_span())).await;
                     return Ok(self.answer(&ended.ok().and_then(Result::ok).flatten().unwrap_or(plan)));
                 }
                 Step::Requested(plan) => return Ok(Answer { opened_request: true, ..self.answer(&plan) }),
                 Step::Rested(plan) if plan.state() == State::Running => {
-                    return Ok(self.answer(&self.outwait(&plan, patience, abandoned).await));
+                    return Ok(self.answer_about_other(&self.outwait(&plan, patience, abandoned).await));
                 }
-                Step::Rested(plan) => return Ok(self.answer(&plan)),
+                Step::Rested(plan) => return Ok(self.answer_about_other(&plan)),
                 Step::Hindered(plan, why) => return Ok(hindered(&plan, &why)),
                 Step::Crowded(limit) => {
                     let why = format!("you already have {limit} requests awaiting approval, which is `open_requests`");
@@ -131,7 +128,7 @@ impl Gate {
     }
 
     /// Waits for a plan to leave its present state, and returns it as it then stands.
-    async fn outwait(&self, seen: &Plan, patience: Instant, abandoned: &CancellationToken) -> Plan {
+    pub(super) async fn outwait(&self, seen: &Plan, patience: Instant, abandoned: &CancellationToken) -> Plan {
         let (interest, mut waiting) = (self.watch.follow(&seen.id), seen.state().is_open());
         loop {
             let touched = interest.touched();

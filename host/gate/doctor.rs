@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use serde::Serialize;
 
 use super::planning::shortfall;
-use super::{Gate, Setup};
+use super::{Gate, SecretKey, Setup};
 use crate::catalog::Instance;
 use crate::error::{Error, Result};
 use crate::policy::{Principal, Role};
@@ -33,6 +33,10 @@ impl Gate {
         let mut checks = vec![
             Check::new("configuration", examine_home(&setup)),
             Check::new("store", self.examine_store(&setup).await.map_err(|error| error.in_full())),
+            Check::new(
+                "key",
+                SecretKey::examine(&setup.config.home, &self.store).await.map_err(|error| error.in_full()),
+            ),
             Check::new("outcomes", self.examine_outcomes().await),
             Check::new("approvers", self.examine_approvers(Arc::clone(&setup)).await),
         ];
@@ -57,8 +61,12 @@ impl Gate {
     }
 
     async fn examine_store(&self, setup: &Setup) -> Result<String> {
-        let records = self.store.write(|tx| tx.prove_writable().and_then(|()| tx.head())).await?.seq;
+        self.store.prove_writable().await?;
+        let records = self.store.read(|view| view.head()).await?.seq;
         let mode = if self.is_read_only(setup).await? { "on" } else { "off" };
+        if self.store.is_outdated() {
+            return Ok(format!("from an earlier release, to be upgraded at its next change; read-only mode is {mode}"));
+        }
         Ok(format!("writable, at audit record {records}; read-only mode is {mode}"))
     }
 

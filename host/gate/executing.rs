@@ -6,19 +6,23 @@ use std::time::{Duration, SystemTime};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::json;
+use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::Gate;
+use super::calling::PINNED;
 use super::write::Write;
+use super::{Gate, Setup};
 use crate::contract as wit;
 use crate::error::Result;
 use crate::plan::{Event, Judgement, Plan, State};
 use crate::sandbox::{self, Execution, Seat};
-use crate::store::{Store, Tx};
+use crate::store::{LEASE_LAPSED, Store, Tx};
 use crate::text::inert;
 
 struct Lease {
     store: Arc<Store>,
+    /// The configuration in force, which may pin read-only mode on while the plan runs.
+    latest: watch::Receiver<Arc<Setup>>,
     plan: String,
     length: Duration,
     /// Just before the claim, by a clock that cannot be set and by one that runs while the machine sleeps.
@@ -26,16 +30,30 @@ struct Lease {
 }
 
 impl Lease {
-    async fn renew(&self, cleared: usize) -> Result<bool> {
-        let (plan, length) = (self.plan.clone(), self.length);
-        self.store.write_first(move |tx| tx.renew(&plan, length, cleared)).await
+    /// Returns why the plan must stop, if it must. Otherwise the store now knows that `effects` may have been sent.
+    async fn allow(&self, effects: usize) -> Result<Option<String>> {
+        let (plan, length, asked) = (self.plan.clone(), self.length, Instant::now());
+        let stop = if self.latest.borrow().config.read_only {
+            Some(PINNED.into())
+        } else if effects == 1 && self.is_fresh() {
+            // The claim itself allowed the first effect.
+            self.store.read(move |view| view.stop_reason(&plan)).await?
+        } else {
+            let renewed = self.store.write_first(move |tx| match tx.stop_reason(&plan)? {
+                None => Ok((!tx.renew(&plan, length, effects)?).then(|| LEASE_LAPSED.into())),
+                stop => Ok(stop),
+            });
+            renewed.await?
+        };
+        Ok(stop.or_else(|| (asked.elapsed() >= length).then(|| LEASE_LAPSED.into())))
     }
 
     /// Shows other processes that this one is alive, for as long as it is polled.
     async fn keep<T>(&self) -> T {
         loop {
             tokio::time::sleep(self.length / 4).await;
-            _ = self.renew(0).await;
+            let (plan, length) = (self.plan.clone(), self.length);
+            _ = self.store.write_first(move |tx| tx.renew(&plan, length, 0)).await;
         }
     }
 
@@ -46,19 +64,7 @@ impl Lease {
 
 impl sandbox::Lease for Lease {
     fn clear(&self, effects: usize) -> BoxFuture<'_, Result<(), String>> {
-        async move {
-            // The claim itself cleared the first effect.
-            if effects == 1 && self.is_fresh() {
-                return Ok(());
-            }
-            let asked = Instant::now();
-            match self.renew(effects).await {
-                Ok(true) if asked.elapsed() < self.length => Ok(()),
-                Ok(_) => Err("the plan's lease has lapsed".into()),
-                Err(error) => Err(error.message),
-            }
-        }
-        .boxed()
+        async move { self.allow(effects).await.map_err(|error| error.message)?.map_or(Ok(()), Err) }.boxed()
     }
 }
 
@@ -73,6 +79,7 @@ impl Gate {
     ) -> Option<Plan> {
         let lease = Arc::new(Lease {
             store: Arc::clone(&self.store),
+            latest: self.setup.subscribe(),
             plan: plan.id.clone(),
             length: write.setup.config.policy.lifetimes.lease,
             began: (began, SystemTime::now() - began.elapsed()),

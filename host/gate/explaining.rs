@@ -8,6 +8,7 @@ use super::write::Write;
 use super::{Gate, granting};
 use crate::catalog::Action;
 use crate::error::{Error, Result};
+use crate::plan::Progress;
 use crate::policy::{Policy, Principal, Requirement, Role};
 use crate::sandbox::Previewed;
 use crate::store::View;
@@ -64,7 +65,7 @@ impl Gate {
             Err(mistake) => return Ok(Explanation::new("invalid", mistake)),
         };
         let write = match tool.action {
-            Action::Write(..) => Write::new(self.store.key(), &setup, &caller, tool, arguments, None),
+            Action::Write(..) => Write::new(&setup, &caller, tool, arguments, None),
             Action::Undo => {
                 self.undoing(&setup, &caller, arguments.shown["plan_id"].as_str().unwrap_or_default(), false).await
             }
@@ -95,13 +96,17 @@ impl Gate {
             Err(denial) => return Ok(Explanation::new("refused", denial)),
         };
         let explained = self.store.read(move |view| {
-            let (mut explanation, preview) = (Explanation::of(&requirement), &proposal.preview);
+            let progress = Progress::new(requirement, view.unknown_outcomes_on(&proposal)?);
+            let (mut explanation, preview) = (Explanation::of(&progress.requirement), &proposal.preview);
+            if let Some(warning) = super::report::unknown_outcomes_warning(&progress.unknown_outcomes) {
+                explanation.reasons.insert(0, warning);
+            }
             let resources = preview.resources().collect::<Vec<_>>().join(", ");
             explanation.reasons.push(format!("the plan is {} risk, and touches {resources}", preview.risk));
-            if let Some(shortfall) = shortfall(view, write.policy(), &requirement, &proposal.caller)? {
+            if let Some(shortfall) = shortfall(view, write.policy(), &progress.requirement, &proposal.caller)? {
                 return Ok(explanation.but("refused", shortfall));
             }
-            Ok(match granting::covering(view, &proposal, &requirement)? {
+            Ok(match granting::covering(view, &proposal, &progress)? {
                 Some(grant) => {
                     explanation.but("allowed", format!("the grant `{}` from `{}` covers it", grant.id, grant.by.name))
                 }

@@ -3,20 +3,24 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use super::{Admin, Gate};
+use super::explaining::caller_named;
+use super::reloading::MOVED;
+use super::{Admin, Gate, Setup};
 use crate::catalog::{Action, nearest};
 use crate::clock::Timestamp;
 use crate::contract::Risk;
 use crate::crypto;
 use crate::error::{Context, Error, Result};
-use crate::plan::Proposal;
-use crate::policy::{Grant, Pattern, Principal, Requirement, Role};
+use crate::plan::{Plan, Progress, Proposal, State};
+use crate::policy::{Grant, Pattern, Principal, Role};
 use crate::store::View;
 
 const MAX_SPAN: Duration = Duration::from_hours(30 * 24);
 const MAX_USES: usize = 1_000_000;
 const MAX_RESOURCES: usize = 1000;
+const APPROVE_NEXT: &str = "decide the next plan when it comes";
 
 /// What an admin asks to pre-approve.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,14 +40,17 @@ pub struct GrantReport {
     pub caller: String,
     pub tool: String,
     pub resources: Vec<String>,
+    /// The only arguments that it covers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<Value>,
     pub by: String,
     pub expires_at: Timestamp,
     pub uses_left: usize,
 }
 
 impl From<Grant> for GrantReport {
-    fn from(Grant { id, caller, tool, resources, by, expires_at, uses_left, .. }: Grant) -> Self {
-        Self { id, caller, tool, resources, by: by.name, expires_at, uses_left }
+    fn from(Grant { id, caller, tool, resources, arguments, by, expires_at, uses_left, .. }: Grant) -> Self {
+        Self { id, caller, tool, resources, arguments, by: by.name, expires_at, uses_left }
     }
 }
 
@@ -66,25 +73,80 @@ impl Gate {
             }
         };
         let added = self.admin.act(by, Role::Admin, move |tx, by| {
-            super::explaining::caller_named(tx, &setup.config.policy, &caller)?;
+            let agent = caller_named(tx, &setup.config.policy, &caller)?;
+            setup.config.policy.admit(&tool, &agent).map_err(|denial| void(&denial))?;
             let (id, by, since, expires_at) = (crypto::random::<8>(), by.clone(), tx.now, tx.now + span);
-            let grant = Grant { id, caller, tool, resources, binding, by, since, expires_at, uses_left: uses };
+            let grant =
+                Grant { id, caller, tool, resources, arguments: None, binding, by, since, expires_at, uses_left: uses };
             tx.add_grant(&grant).map(|()| grant.into())
         });
         added.await
     }
 
-    /// Grants a plan's caller its tool on exactly its resources.
+    /// Grants the caller of a plan that a person approved that same call again. A plan gives one such grant.
     pub(crate) async fn allow_again(
         &self,
         by: &Principal,
-        plan: &str,
+        id: &str,
         span: Duration,
         uses: usize,
     ) -> Result<GrantReport> {
-        let super::Dossier { caller, tool, plan, .. } = self.admin.dossier(plan).await?;
-        let resources = plan.changes.iter().map(|change| Pattern::literal(&change.resource)).collect();
-        self.add_grant(by, GrantTerms { caller, tool, resources, span, uses }).await
+        let (setup, id) = (self.setup(), id.to_owned());
+        let granted = self.admin.act(by, Role::Admin, move |tx, by| {
+            let mut plan = tx.plan(&id)?;
+            if let Some(earlier) = &plan.progress.allowed_again {
+                let ended =
+                    || Error::new("this plan was allowed again once, and that grant has ended").help(APPROVE_NEXT);
+                return Ok(tx.grant(earlier)?.filter(|grant| !grant.has_lapsed(tx.now)).ok_or_else(ended)?.into());
+            }
+            check_repeatable(tx, &setup, &plan, by)?;
+            let Proposal { caller, tool, arguments, binding, preview, .. } = &*plan.proposal;
+            let grant = Grant {
+                id: crypto::random::<8>(),
+                caller: caller.clone(),
+                tool: tool.clone(),
+                resources: preview.resources().map(Pattern::literal).collect(),
+                arguments: Some(arguments.clone()),
+                binding: binding.clone(),
+                by: by.clone(),
+                since: tx.now,
+                expires_at: tx.now + span,
+                uses_left: uses,
+            };
+            plan.progress.allowed_again = Some(grant.id.clone());
+            tx.save(&plan, "allowed_again", &by.name, json!({ "grant": grant.id }))?;
+            tx.add_grant(&grant).map(|()| grant.into())
+        });
+        granted.await
+    }
+}
+
+fn void(why: &str) -> Error {
+    Error::new(format!("the grant would cover nothing: {why}")).help("change the rules first")
+}
+
+/// Refuses a grant that would cover something other than what was approved, or nothing.
+fn check_repeatable(view: &View, setup: &Setup, plan: &Plan, by: &Principal) -> Result<()> {
+    let (Plan { id, proposal, progress, .. }, policy) = (plan, &setup.config.policy);
+    let refuse = |why: &str| Err(Error::new(format!("plan `{id}` cannot be allowed again: {why}")).help(APPROVE_NEXT));
+    let caller = caller_named(view, policy, &proposal.caller)?;
+    if !matches!(plan.state(), State::Approved | State::Running | State::Executed) {
+        return refuse(&format!("it is {}", plan.state()));
+    } else if progress.votes.is_empty() {
+        return refuse("no person approved it");
+    } else if caller.is_listed() && caller.id != proposal.caller_id {
+        return refuse("its caller was removed");
+    } else if setup.catalog.tools.get(&proposal.tool).is_none_or(
+        |tool| !matches!(&tool.action, Action::Write(export, _) if export.instance.binding == proposal.binding),
+    ) {
+        return refuse(MOVED);
+    }
+    let requirement = policy.require(proposal, &caller).map_err(|denial| void(&denial))?;
+    requirement.accepts(by, &caller.name).map_err(|why| void(&why))?;
+    match requirement.is_met_by_grant_from(by, &caller.name) {
+        true => Ok(()),
+        false if requirement.reason => refuse("it is high-risk or irreversible"),
+        false => Err(void(&requirement.demand())),
     }
 }
 
@@ -122,7 +184,11 @@ impl GrantTerms {
 }
 
 /// Of the grants that would let a plan run unasked, the one that ends soonest.
-pub(super) fn covering(view: &View, proposal: &Proposal, requirement: &Requirement) -> Result<Option<Grant>> {
+pub(super) fn covering(view: &View, proposal: &Proposal, progress: &Progress) -> Result<Option<Grant>> {
+    let Progress { requirement, unknown_outcomes, .. } = progress;
+    if !unknown_outcomes.is_empty() {
+        return Ok(None);
+    }
     for grant in view.grants_to(&proposal.caller, &proposal.tool)? {
         if !grant.has_lapsed(view.now)
             && requirement.is_met_by_grant_from(&grant.by, &proposal.caller)

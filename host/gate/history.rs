@@ -88,11 +88,11 @@ impl Admin {
             tx.set_base(&through, &by.name)
         });
         based.await?;
-        while self.store.write(|tx| tx.drop_pruned()).await? {
+        while self.store.write_first(|tx| tx.drop_pruned()).await? {
             // SQLite's lock is not fair, and other processes need their turn.
             tokio::time::sleep(Duration::from_millis(2)).await;
         }
-        Ok(())
+        self.store.compact().await
     }
 }
 

@@ -26,8 +26,11 @@ mod metrics;
 mod planning;
 mod rehearsing;
 mod reloading;
+mod replaying;
 mod report;
+mod secret_key;
 mod sessions;
+mod token;
 mod undoing;
 mod unknown;
 mod watch;
@@ -53,7 +56,10 @@ pub(crate) use explaining::Explanation;
 pub(crate) use granting::{GrantReport, GrantTerms};
 use metrics::Metrics;
 pub(crate) use rehearsing::unsteady_fields;
+pub(crate) use report::unknown_outcomes_warning;
 pub use report::{Approval, Dossier, PlanReport};
+use secret_key::SecretKey;
+pub(crate) use secret_key::create as create_secret_key;
 pub(crate) use unknown::Recheck;
 use watch::Watch;
 use webhooks::Receiver;
@@ -63,7 +69,7 @@ use crate::clock::Clock;
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::policy::{Principal, Role};
-use crate::store::{Location, Store};
+use crate::store::{Access, Store};
 
 /// How to open a [`Gate`].
 #[derive(Clone, Default)]
@@ -100,14 +106,13 @@ pub(crate) struct Setup {
 }
 
 impl Setup {
-    async fn load(mut config: Config, loader: &Loader, store: &Store, earlier: Option<&Self>) -> Result<Self> {
+    async fn load(mut config: Config, loader: &Loader, earlier: Option<&Self>) -> Result<Self> {
         let catalog = Catalog::load(&config, loader, earlier.map(|it| (&it.config, &it.catalog))).await?;
         for refusal in catalog.refused.keys().filter_map(|name| catalog.require(name).err()) {
             tracing::error!("{}", crate::text::inert(&refusal.message));
         }
         config.policy.index(catalog.tools.values().map(|tool| (tool.name.as_str(), tool.writes())));
-        let receivers = webhooks::receivers(&config, store);
-        webhooks::enrol(store, receivers.as_deref().unwrap_or_default()).await?;
+        let receivers = webhooks::receivers(&config);
         Ok(Self { config, catalog, receivers })
     }
 
@@ -122,25 +127,38 @@ impl Gate {
     pub async fn open(home: &Path, options: Options) -> Result<Arc<Self>> {
         let mut config = Config::load(home)?;
         config.read_only |= options.read_only;
-        let store = Arc::new(Store::open(Location::of(&config.home, &config.store, options.clock)?)?);
+        let admin = Admin::open_for(Access::Write, &config.home, &config.store, options.clock)?;
+        let gate = Self::new(config, admin, options.read_only).await?;
+        let (store, setup) = (&gate.store, gate.setup());
+        // Reads can be served without these, and each plan is held to its binding and key when it is confirmed.
+        let adopted = [reloading::adopt(store, &setup).await, SecretKey::register(&setup.config.home, store).await];
+        adopted.into_iter().filter_map(Result::err).for_each(|error| tracing::warn!("{}", error.in_full()));
+        gate.watch.start(Arc::clone(store), gate.closing.clone()).await?;
+        Ok(gate)
+    }
+
+    /// Loads a home's plugins for a command that serves no calls. The store is not told of this configuration,
+    /// which may be a draft, so no plan or grant ends because of it.
+    pub(crate) async fn inspect(home: &Path, admin: Admin) -> Result<Arc<Self>> {
+        Self::new(Config::load(home)?, admin, false).await
+    }
+
+    async fn new(config: Config, admin: Admin, pinned_read_only: bool) -> Result<Arc<Self>> {
         let (loader, beacon) = (Loader::new(&config.home), Beacon::in_home(&config.home));
-        let setup = Arc::new(Setup::load(config, &loader, &store, None).await?);
-        // Reads can be served without this, and each plan is held to its binding when it is confirmed.
-        _ = reloading::retire(&store, &setup).await;
-        let closing = CancellationToken::new();
+        let setup = Arc::new(Setup::load(config, &loader, None).await?);
         Ok(Arc::new(Self {
-            admin: Admin::of(Arc::clone(&store)),
-            watch: Watch::start(Arc::clone(&store), closing.clone()).await?,
-            store,
+            store: Arc::clone(&admin.store),
+            admin,
+            watch: Arc::default(),
             setup: tokio::sync::watch::Sender::new(setup),
             loader,
             notices: Semaphore::new(withdrawing::MAX_NOTICES).into(),
             metrics: Metrics::default(),
-            pinned_read_only: options.read_only,
+            pinned_read_only,
             rejected_edit: None.into(),
             beacon,
             tasks: TaskTracker::new(),
-            closing,
+            closing: CancellationToken::new(),
         }))
     }
 

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
-
-use super::calling::{Answered, READ_ONLY, REMOVED};
+use super::calling::{Answered, READ_ONLY, REMOVED, recorded_arguments, reserve_for};
 use super::write::Write;
-use super::{Answer, Gate};
+use super::{Answer, Gate, secret_key, token};
 use crate::error::Result;
-use crate::plan::{Event, Plan, Proposal, State};
+use crate::json::to_text;
+use crate::plan::{Event, Plan, Progress, Proposal, State};
 use crate::policy::{Policy, Principal, Requirement, Role};
 use crate::sandbox::Previewed;
 use crate::store::{Record, Tx, View};
@@ -24,6 +23,7 @@ impl Gate {
             Previewed::NoOp { message, output } => return self.decline(write, Answer::noop(message, output)).await,
             Previewed::Refusal(reason) => return self.decline(write, Answer::refused(reason)).await,
         };
+        let _held = reserve_for(&proposal)?;
         let requirement = write.policy().require(&proposal, &write.caller).map_err(Answer::refused)?;
         let (setup, caller) = (Arc::clone(&write.setup), write.caller.clone());
         let plan =
@@ -33,9 +33,10 @@ impl Gate {
 
     /// Answers a write that has no plan, and ends the one that it had before.
     async fn decline(&self, write: &Write, answer: Answer) -> Answered {
-        let (intent, caller, reason) = (write.intent.clone(), write.caller.name.clone(), answer.message.clone());
-        let detail = json!({ "arguments": write.arguments.shown, "reason": reason });
-        let record = Record::new(answer.status.name(), &caller, detail).about(&write.tool, None);
+        let (intent, caller, reason) = (write.intent(), write.caller.name.clone(), answer.message.clone());
+        let arguments = recorded_arguments(&to_text(&write.arguments.shown));
+        let detail = format!(r#"{{{arguments},"reason":{}}}"#, to_text(&reason));
+        let record = Record { detail, ..Record::new(answer.status.name(), &caller, ()).about(&write.tool, None) };
         let running = self.store.write(move |tx| {
             match tx.open_plan(&intent)? {
                 // The plugin has merely seen that plan's own effects.
@@ -50,18 +51,13 @@ impl Gate {
 
     /// Where a plan stands, with its token for as long as that is of use.
     pub(super) fn answer(&self, plan: &Plan) -> Answer {
-        let token = plan.state().is_open().then(|| format!("{}.{}", plan.id, self.store.key().tag("token", &plan.id)));
+        let token = plan.state().is_open().then(|| token::of(plan));
         Answer { token, ..self.report(plan) }
     }
 
     /// Where a plan stands.
     pub(super) fn report(&self, plan: &Plan) -> Answer {
         Answer::of_plan(plan, (plan.state() == State::AwaitingApproval).then(|| self.beacon.link(&plan.id)).flatten())
-    }
-
-    /// The id of the plan that a token names.
-    pub(super) fn named_by<'a>(&self, token: &'a str) -> Option<&'a str> {
-        token.split_once('.').filter(|(id, tag)| self.store.key().accepts("token", id, tag)).map(|(id, _)| id)
     }
 }
 
@@ -76,9 +72,17 @@ fn join_or_add(
     if let Some(bar) = bar(tx, caller)? {
         return Ok(Err(bar));
     }
-    if let Some(mut open) = tx.open_plan(&proposal.intent)? {
+    if let Some(secrets) = &proposal.secrets {
+        secret_key::adopt(tx, &secrets.key)?;
+    }
+    let progress = Progress::new(requirement, tx.unknown_outcomes_on(&proposal)?);
+    if let Some(mut open) = tx.open_plan(&proposal.intent())? {
         match open.proposal.drift(&proposal) {
             Some(drift) if open.state().is_pending() => tx.end(&mut open, Event::Drift, &proposal.caller, drift)?,
+            // What was stored may be an outline, and older than an unknown outcome.
+            None if open.state() == State::Planned => {
+                return Ok(Ok(Plan { proposal: Arc::new(proposal), progress, ..open }));
+            }
             _ => return Ok(Ok(open)),
         }
     }
@@ -86,9 +90,9 @@ fn join_or_add(
     if tx.count_open_plans(&caller.name)? >= limit {
         return Ok(Err(format!("you already have {limit} open plans; cancel some, or let them expire")));
     }
-    match shortfall(tx, policy, &requirement, &proposal.caller)? {
+    match shortfall(tx, policy, &progress.requirement, &proposal.caller)? {
         Some(shortfall) => Ok(Err(shortfall)),
-        None => tx.add_plan(proposal, requirement).map(Ok),
+        None => tx.add_plan(proposal, progress).map(Ok),
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Gate, Setup};
+use super::{Gate, Setup, webhooks};
 use crate::catalog::Action;
 use crate::config::{self, Config};
 use crate::error::{Error, Result};
@@ -57,29 +57,37 @@ impl Gate {
     async fn reload(&self, settled: Option<&[u8]>) -> Result<()> {
         let old = self.setup();
         let mut config = Config::load(&old.config.home)?;
-        if Some(config.source.text.as_bytes()) != settled || config.source.text.is_empty() {
-            return Err(Error::new("the file is empty, or still being written"));
+        if Some(config.source.text.as_bytes()) != settled {
+            return Err(Error::new("the file is still being written"));
         } else if let Some(key) =
             config::READ_AT_START.iter().find(|&&key| config.raw().get(key) != old.config.raw().get(key))
         {
             tracing::warn!("the change to `{key}` takes effect at the next start");
         }
         config.read_only |= self.pinned_read_only;
-        let new = Setup::load(config, &self.loader, &self.store, Some(&old)).await?;
+        let new = Setup::load(config, &self.loader, Some(&old)).await?;
         new.receivers()?;
         let mut edited = new.catalog.refused.keys().filter(|name| !new.config.agrees_on(name, &old.config));
         edited.try_for_each(|name| new.catalog.require(name))?;
         let new = Arc::new(new);
-        retire(&self.store, &new).await?;
+        adopt(&self.store, &new).await?;
         self.setup.send_replace(new);
         self.watch.tools.send_replace(());
         Ok(())
     }
 }
 
+/// Tells the store of a configuration that is going to serve calls.
+pub(super) async fn adopt(store: &Store, setup: &Arc<Setup>) -> Result<()> {
+    if let Ok(receivers) = setup.receivers() {
+        webhooks::enrol(store, receivers).await?;
+    }
+    retire(store, setup).await
+}
+
 /// Ends the plans and grants that were made for other bytes or targets, so that changing back does not revive
 /// them, and the standing of those whom another issuer vouched for.
-pub(super) async fn retire(store: &Store, setup: &Arc<Setup>) -> Result<()> {
+async fn retire(store: &Store, setup: &Arc<Setup>) -> Result<()> {
     let bindings: BTreeMap<_, _> = setup.catalog.instances.iter().map(|(name, it)| (name, &it.binding)).collect();
     let issuer = setup.config.oidc.as_ref().map(|oidc| oidc.issuer.get_ref().clone()).unwrap_or_default();
     let digest = crypto::digest(json::to_text(&(bindings, &issuer)));

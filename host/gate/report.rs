@@ -22,6 +22,9 @@ pub struct PlanReport {
     pub(crate) changes: Vec<Change>,
     pub(crate) effects: Vec<EffectReport>,
     pub(crate) notes: Vec<String>,
+    /// Earlier plans on the same resources that may or may not have taken effect.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) unknown_outcomes: Vec<String>,
     /// When its present state lapses, or when it ended.
     pub expires_at: Timestamp,
 }
@@ -103,9 +106,19 @@ impl PlanReport {
             changes: preview.changes,
             effects: effects.map(|(position, effect)| EffectReport { effect, status: status(position) }).collect(),
             notes: preview.notes,
+            unknown_outcomes: plan.progress.unknown_outcomes.clone(),
             expires_at: plan.stage.until,
         }
     }
+}
+
+/// What callers and approvers are told of the unknown outcomes on a plan's resources.
+pub(crate) fn unknown_outcomes_warning(plans: &[String]) -> Option<String> {
+    let noun = if plans.len() == 1 { "plan" } else { "plans" };
+    (!plans.is_empty()).then(|| {
+        let plans = plans.join(", ");
+        format!("the outcome of the earlier {noun} {plans} on the same resources is unknown, so a person must approve")
+    })
 }
 
 impl Approval {

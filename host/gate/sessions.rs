@@ -33,10 +33,10 @@ impl Admin {
 
     /// What a form must carry to prove that it came from a page of this session.
     pub(crate) fn csrf_token(&self, secret: &str) -> String {
-        self.store.key().tag("csrf", secret)
+        crypto::Key::new(self.store.id().as_bytes()).tag("csrf", secret)
     }
 
     pub(crate) fn accepts_csrf_token(&self, secret: &str, token: &str) -> bool {
-        self.store.key().accepts("csrf", secret, token)
+        crypto::Key::new(self.store.id().as_bytes()).accepts("csrf", secret, token)
     }
 }

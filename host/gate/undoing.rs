@@ -52,7 +52,7 @@ impl Gate {
         }
         let arguments = tool.check(inverse.arguments.clone()).map_err(|why| refuse(&why))?;
         let undo = Undo { plan: plan.id.clone(), expects: inverse.expects.clone() };
-        Write::new(self.store.key(), setup, caller, tool, arguments, Some(undo))
+        Write::new(setup, caller, tool, arguments, Some(undo))
     }
 }
 

@@ -47,8 +47,7 @@ impl Gate {
         })?;
         // Secret arguments were never stored, and a preview needs only their names.
         let arguments = Arguments::restored(tool, plan.proposal.arguments.clone());
-        let write =
-            Write::new(self.store.key(), &setup, by, tool, arguments, None).map_err(|stop| Error::new(stop.message))?;
+        let write = Write::new(&setup, by, tool, arguments, None).map_err(|stop| Error::new(stop.message))?;
         let (_, found) = write
             .preview()
             .await
@@ -76,11 +75,7 @@ impl Gate {
 impl Admin {
     /// Up to `limit` of the unknown outcomes that have no finding, newest first, and how many there are.
     pub(crate) async fn doubts(&self, limit: usize) -> Result<(Vec<Dossier>, usize)> {
-        // With no server running, nothing has yet recorded that a lease has lapsed.
-        for id in self.store.read(|view| view.lapsed_executions()).await? {
-            self.plan(&id).await?;
-        }
-        let (plans, total) = self.store.read(move |view| view.doubts(limit)).await?;
+        let (plans, total) = self.store.read(move |view| view.unknown_outcomes(limit)).await?;
         Ok((plans.iter().map(Dossier::of).collect(), total))
     }
 

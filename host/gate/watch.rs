@@ -23,6 +23,7 @@ const SAFEGUARD: Duration = Duration::from_millis(250);
 /// How often plans whose time is up are ended on the record.
 const SWEEP: Duration = Duration::from_millis(500);
 
+#[derive(Default)]
 pub struct Watch {
     followed: Mutex<HashMap<String, Arc<Notify>>>,
     first_follower: Notify,
@@ -45,13 +46,12 @@ struct Seen {
 }
 
 impl Watch {
-    pub async fn start(store: Arc<Store>, closing: CancellationToken) -> Result<Arc<Self>> {
+    /// Watches until `closing` is cancelled.
+    pub async fn start(self: &Arc<Self>, store: Arc<Store>, closing: CancellationToken) -> Result<()> {
         let (seq, read_only) = store.read(|view| Ok((view.head()?.seq, view.read_only()?))).await?;
-        let watch =
-            Arc::new(Self { followed: Mutex::default(), first_follower: Notify::new(), tools: watch::Sender::new(()) });
         let seen = Seen { seq, read_only, swept: Instant::now() };
-        tokio::spawn(closing.run_until_cancelled_owned(Arc::clone(&watch).run(store, seen)));
-        Ok(watch)
+        tokio::spawn(closing.run_until_cancelled_owned(Arc::clone(self).run(store, seen)));
+        Ok(())
     }
 
     pub fn follow(&self, plan: &str) -> Interest<'_> {
@@ -65,7 +65,7 @@ impl Watch {
     async fn run(self: Arc<Self>, store: Arc<Store>, mut seen: Seen) {
         loop {
             let (pause, news) = match self.followed.lock().is_empty() {
-                _ if store.announces() => (SAFEGUARD, &**store.commits()),
+                _ if store.is_remote() => (SAFEGUARD, &**store.commits()),
                 true => (IDLE, &self.first_follower),
                 false => (ATTENTIVE, &**store.commits()),
             };
@@ -94,6 +94,7 @@ impl Watch {
         }
         if seen.swept.elapsed() >= SWEEP {
             seen.swept = Instant::now();
+            store.check_files()?;
             for plan in store.read(|view| view.overdue_plans()).await? {
                 // Reading a plan in a transaction ends it if it has lapsed. Its record wakes whoever waits.
                 drop(store.write(move |tx| tx.plan(&plan)));

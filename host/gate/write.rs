@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use super::calling::Answered;
+use super::secret_key::SecretKey;
 use super::{Answer, Setup};
 use crate::catalog::{Action, Arguments, Export, Tool};
 use crate::contract::{self as wit, WriteTraits};
-use crate::crypto::{self, Key};
 use crate::error::Fault;
-use crate::json;
-use crate::plan::{Preview, Proposal};
+use crate::plan::{Preview, Proposal, SecretsTag, call_digest};
 use crate::policy::{Policy, Principal};
 use crate::sandbox::{Previewed, Seat};
+use crate::store::Store;
 
 pub struct Write {
     pub setup: Arc<Setup>,
@@ -21,8 +21,9 @@ pub struct Write {
     pub traits: WriteTraits,
     pub arguments: Arguments,
     pub undo: Option<Undo>,
-    /// Equal for repeats of one call, and for no other. Keyed, so that no secret can be guessed from it.
-    pub intent: String,
+    /// The digest of the call, without the values of its secret arguments.
+    pub digest: String,
+    pub secrets_tag: Option<SecretsTag>,
 }
 
 /// What a write sets out to reverse.
@@ -34,7 +35,6 @@ pub struct Undo {
 
 impl Write {
     pub fn new(
-        key: &Key,
         setup: &Arc<Setup>,
         caller: &Principal,
         tool: &Tool,
@@ -44,10 +44,9 @@ impl Write {
         let Action::Write(export, traits) = &tool.action else {
             return Err(Answer::refused(format!("`{}` is not a write tool", tool.name)).into());
         };
-        let call =
-            (&caller.id, &tool.name, &arguments.shown, &arguments.secrets.0, undo.as_ref().map(|undo| &undo.plan));
         Ok(Self {
-            intent: key.tag("intent", &json::to_text(&call)),
+            digest: call_digest(&caller.id, &tool.name, &arguments.shown, undo.as_ref().map(|undo| &*undo.plan)),
+            secrets_tag: None,
             setup: Arc::clone(setup),
             caller: caller.clone(),
             tool: tool.name.clone(),
@@ -56,6 +55,19 @@ impl Write {
             arguments,
             undo,
         })
+    }
+
+    /// Adds the tag of any secret arguments, which a write needs before it can have a plan.
+    pub async fn tagged(self, store: &Store) -> Answered<Self> {
+        if self.arguments.secrets.0.is_empty() {
+            return Ok(self);
+        }
+        let key = SecretKey::obtain(&self.setup.config.home, store).await?;
+        Ok(Self { secrets_tag: Some(key.tag(&self.digest, &self.arguments.secrets)), ..self })
+    }
+
+    pub fn intent(&self) -> String {
+        crate::plan::intent(&self.digest, self.secrets_tag.as_ref())
     }
 
     pub fn policy(&self) -> &Policy {
@@ -83,18 +95,23 @@ impl Write {
     }
 
     pub fn propose(&self, preview: Preview) -> Proposal {
-        let binding = self.export.instance.binding.clone();
-        let digest = crypto::digest(json::to_text(&(&self.intent, &binding, preview.substance())));
-        Proposal {
-            digest,
+        let instance = &self.export.instance;
+        let proposal = Proposal {
             caller: self.caller.name.clone(),
             caller_id: self.caller.id.clone(),
             tool: self.tool.clone(),
             arguments: self.arguments.shown.clone(),
             undoes: self.undo.as_ref().map(|undo| undo.plan.clone()),
-            intent: self.intent.clone(),
-            binding,
+            call: self.digest.clone(),
+            secrets: self.secrets_tag.clone(),
+            instance: instance.name.clone(),
+            place: instance.place.clone(),
+            binding: instance.binding.clone(),
             preview,
-        }
+            outline: None,
+            digest: String::new(),
+            bytes: 0,
+        };
+        proposal.sealed()
     }
 }

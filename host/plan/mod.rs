@@ -3,16 +3,17 @@
 mod effect;
 mod outcome;
 mod preview;
+mod proposal;
 mod state;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 pub use effect::{Effect, FilePath, FileWrite, HttpRequest, Method, RpcRequest};
 pub use outcome::{Delivery, Inverse, Judgement, Ledger, Outcome};
 pub use preview::{Change, Preview, Risk};
+pub use proposal::{Proposal, SecretsTag, call_digest, intent};
 pub use state::{CLOCK_SLACK, Event, Stage, State};
 
 use crate::clock::Timestamp;
@@ -22,33 +23,13 @@ use crate::policy::{Principal, Requirement};
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub id: String,
+    /// The random part of its token, which only identifies it.
+    pub token: String,
     pub proposal: Arc<Proposal>,
     pub stage: Stage,
     pub progress: Progress,
-    /// How many effects the executor has been cleared to send.
-    pub cleared: usize,
-}
-
-/// The part of a plan that never changes.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Proposal {
-    pub caller: String,
-    /// Tells the caller from a later user of the same name.
-    pub caller_id: String,
-    /// The plugin's tool. For an undo, that is the inverse.
-    pub tool: String,
-    /// With secret arguments replaced by their markers.
-    pub arguments: Value,
-    /// The plan that this one undoes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub undoes: Option<String>,
-    /// A keyed hash of the caller and the call, secret arguments included.
-    pub intent: String,
-    /// A digest of the plugin's bytes and the instance's target and settings.
-    pub binding: String,
-    /// A digest of all the above and the preview's substance.
-    pub digest: String,
-    pub preview: Preview,
+    /// How many effects the executor has been allowed to send.
+    pub may_be_sent: usize,
 }
 
 /// The part of a plan that grows as it moves.
@@ -64,6 +45,15 @@ pub struct Progress {
     /// The standing grant that stood in for them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grant: Option<String>,
+    /// The grant that "Allow this again" made of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allowed_again: Option<String>,
+    /// Earlier plans on its resources whose outcome is unknown and that have no finding.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unknown_outcomes: Vec<String>,
+    /// Why it may send no more effects, though it is running.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<String>,
     /// Why it ended as it did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -93,26 +83,22 @@ pub struct Vote {
 }
 
 impl Progress {
-    pub fn new(requirement: Requirement) -> Self {
+    /// Only a person can judge whether it is safe to act on a resource that is in an unknown state.
+    pub fn new(requirement: Requirement, unknown_outcomes: Vec<String>) -> Self {
+        let approvals = requirement.approvals.max((!unknown_outcomes.is_empty()).into());
         Self {
-            requirement,
+            requirement: Requirement { approvals, ..requirement },
             votes: Vec::new(),
             requested: false,
             grant: None,
+            allowed_again: None,
+            unknown_outcomes,
+            stopped: None,
             reason: None,
             outcome: None,
             undone_by: None,
             finding: None,
         }
-    }
-}
-
-impl Proposal {
-    /// Names what moved between this and a later proposal of the same call, if anything did.
-    pub fn drift(&self, later: &Self) -> Option<String> {
-        let moved =
-            || self.preview.drift(&later.preview).unwrap_or("the plugin, its target or its settings changed".into());
-        (self.digest != later.digest).then(|| crate::text::clip(moved(), 2048))
     }
 }
 
@@ -144,7 +130,8 @@ impl Plan {
             _ => "the process that was executing it fell silent",
         };
         if before.state == State::Running {
-            self.progress.outcome = Some(Outcome::of_lapsed_lease(self.proposal.preview.effects.len(), self.cleared));
+            self.progress.outcome =
+                Some(Outcome::of_lapsed_lease(self.proposal.preview.effects.len(), self.may_be_sent));
         }
         self.progress.reason = Some(reason.into());
         self.stage = stage;

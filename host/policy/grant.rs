@@ -1,6 +1,7 @@
 //! An admin's approval, given ahead of time.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{Pattern, Principal};
 use crate::clock::Timestamp;
@@ -14,6 +15,9 @@ pub struct Grant {
     pub tool: String,
     /// Globs. Each of a plan's resources must match one.
     pub resources: Vec<String>,
+    /// If present, a plan's arguments must equal these, with markers in place of secrets.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<Value>,
     /// The plugin's bytes, target and settings when it was given.
     pub binding: String,
     pub by: Principal,
@@ -34,6 +38,7 @@ impl Grant {
         let patterns: Vec<_> =
             self.resources.iter().filter(likely).flat_map(|glob| Pattern::try_from(glob.clone())).collect();
         (&self.caller, &self.tool, &self.binding) == (&proposal.caller, &proposal.tool, &proposal.binding)
+            && self.arguments.as_ref().is_none_or(|arguments| *arguments == proposal.arguments)
             && proposal.preview.resources().all(|resource| patterns.iter().any(|pattern| pattern.matches(resource)))
     }
 }

@@ -124,20 +124,24 @@ impl Head {
         Self { seq: 0, hash: "0".repeat(64) }
     }
 
+    pub fn next_seq(&self) -> i64 {
+        self.seq.saturating_add(1)
+    }
+
     /// The head that follows from a line, given up to where its hash would go.
     fn after(&self, unclosed_line: &str) -> Self {
-        Self { seq: self.seq + 1, hash: crypto::digest([&self.hash, unclosed_line, "}"].concat()) }
+        Self { seq: self.next_seq(), hash: crypto::digest([&self.hash, unclosed_line, "}"].concat()) }
     }
 
     fn extended(&self, record: &Record, at: Timestamp) -> Self {
-        self.after(&record.unclosed_line(self.seq + 1, at))
+        self.after(&record.unclosed_line(self.next_seq(), at))
     }
 
     /// Moves on to `entry`, if it is what truly comes next.
     pub fn follow(&mut self, entry: &Entry) -> Result<()> {
-        match entry.seq == self.seq + 1 {
+        match self.seq.checked_add(1) == Some(entry.seq) {
             true => self.accept(self.extended(&entry.record, entry.at), &entry.hash),
-            false => Err(broken(self.seq + 1, "is missing")),
+            false => Err(broken(self.next_seq(), "is missing")),
         }
     }
 
@@ -145,7 +149,11 @@ impl Head {
     pub fn follow_line(&mut self, line: &str) -> Result<()> {
         let (unclosed, hash) =
             line.strip_suffix("\"}").and_then(|line| line.rsplit_once(",\"hash\":\"")).unwrap_or_default();
-        self.accept(self.after(unclosed), hash)
+        // No hash covers the number that an export starts from, so it is held to those of the records.
+        match self.seq.checked_add(1).is_some_and(|seq| line.starts_with(&format!("{{\"seq\":{seq},"))) {
+            true => self.accept(self.after(unclosed), hash),
+            false => Err(broken(self.next_seq(), "is missing, or was edited or moved")),
+        }
     }
 
     fn accept(&mut self, next: Self, claimed: &str) -> Result<()> {

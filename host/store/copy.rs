@@ -3,12 +3,14 @@
 use std::path::Path;
 
 use super::database::{Cell, Connection, Row};
-use super::location::apart;
-use super::{Head, Location, Store, View};
-use crate::clock::Clock;
+use super::location::on_own_thread;
+use super::migrations::FORMAT;
+use super::sqlite::BACKUP_VERSION;
+use super::{Head, Location, Store, Tx, View};
 use crate::error::{Error, Result};
 
-/// Each table but `calls`, which matters for only seconds, and the first column, by which it is paged.
+/// Each table and its first column, by which it is paged. `calls` matters for only seconds, and
+/// `unknown_resources` is rebuilt.
 const TABLES: [(&str, &str); 8] = [
     ("meta", "name"),
     ("users", "name"),
@@ -25,21 +27,23 @@ const SEAL: &str = "CREATE TRIGGER moved BEFORE INSERT ON audit BEGIN
     SELECT RAISE(ABORT, 'this store was moved to PostgreSQL; set `store` in pawl.toml and restart'); END";
 
 impl Store {
-    /// Copies the store as of one moment into one SQLite file, while others go on using it.
+    /// Copies the store as of one moment into one SQLite file, while others go on using it. Nothing in the copy is
+    /// open. Returns the last head that the two share.
     pub fn back_up(&self, file: &Path) -> Result<Head> {
-        apart(|| {
-            let source = self.location.connect()?;
-            source.begin_snapshot()?;
-            let (copy, head) = copy(&*source, &Location::Sqlite(file.into(), Clock::default()))?;
-            copy.commit(false)?;
-            // Closing would do this too, but would keep quiet about a full disk.
-            copy.script("PRAGMA wal_checkpoint(TRUNCATE)").map(|()| head)
+        self.location.blocking(|| {
+            let copy = snapshot(&self.location, file)?;
+            let tx = Tx::new(&*copy)?;
+            let head = tx.head()?;
+            tx.convert_format_1_cursors(&[])?;
+            tx.mark_restored("it is a backup", tx.continuity(None, None)?.generation)?;
+            copy.script(&format!("PRAGMA user_version = {BACKUP_VERSION}"))?;
+            copy.commit(false).map(|()| head)
         })
     }
 
     /// Copies a SQLite store and seals it, because an approval that lived in two stores could be spent twice.
     pub fn move_to(&self, to: &Location) -> Result<Head> {
-        apart(|| {
+        on_own_thread(|| {
             let source = self.location.connect()?;
             source.begin()?;
             let view = View::new(&*source)?;
@@ -51,16 +55,23 @@ impl Store {
                     .help("if that copy is gone, run `DROP TRIGGER moved` in sqlite3 first"));
             }
             source.script(SEAL)?;
-            let (copy, head) = copy(&*source, to)?;
+            let copy = copy(&*source, to)?;
             source.commit(false)?;
-            copy.commit(false).map(|()| head)
+            copy.commit(false).and_then(|()| view.head())
         })
     }
 }
 
-/// Returns the copy uncommitted, and the end of its chain.
-fn copy(source: &dyn Connection, to: &Location) -> Result<(Box<dyn Connection>, Head)> {
-    let copy = to.begin_creating()?;
+/// Copies a store as of one moment into a new SQLite file, and returns that uncommitted.
+pub(super) fn snapshot(from: &Location, file: &Path) -> Result<Box<dyn Connection>> {
+    let source = from.connect()?;
+    source.begin_snapshot()?;
+    copy(&*source, &Location::in_file(file.into()))
+}
+
+/// Returns the copy uncommitted. It has the current format, whichever the source has.
+fn copy(source: &dyn Connection, to: &Location) -> Result<Box<dyn Connection>> {
+    let copy = to.begin_creating(View::new(source)?.format()?)?;
     for (table, key) in TABLES {
         let page = format!("SELECT * FROM {table} WHERE {key} > ?1 ORDER BY {key} LIMIT 1000");
         let (mut number, mut name, mut rows) = (i64::MIN, String::new(), 1);
@@ -76,6 +87,10 @@ fn copy(source: &dyn Connection, to: &Location) -> Result<(Box<dyn Connection>, 
             })?;
         }
     }
-    let head = View::new(&*copy)?.head()?;
-    Ok((copy, head))
+    let tx = Tx::new(&*copy)?;
+    tx.remove_meta("file")?;
+    if tx.migrate()? == FORMAT {
+        tx.index_unknown_outcomes()?;
+    }
+    Ok(copy)
 }

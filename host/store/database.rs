@@ -24,8 +24,21 @@ pub trait Connection: Send {
     /// Starts a transaction that reads as of one moment, and holds up no writer.
     fn begin_snapshot(&self) -> Result<()>;
 
-    /// Starts a transaction and makes the tables in it. Returns false if there is a store here already.
-    fn begin_creating(&self, schema: &str) -> Result<bool>;
+    /// Starts the transaction in which a new store is made.
+    fn begin_creating(&self) -> Result<()>;
+
+    /// Runs statements that make or alter tables, written in SQLite's dialect.
+    fn define(&self, sql: &str) -> Result<()> {
+        self.script(sql)
+    }
+
+    /// Prepares a new or restored store for use by several processes.
+    fn share(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Gives back the space of what has been deleted, where the database does not do so by itself.
+    fn compact(&self) -> Result<()>;
 
     fn has_tables(&self) -> Result<bool>;
 

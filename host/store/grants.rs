@@ -37,14 +37,17 @@ impl View<'_> {
 
 impl Tx<'_> {
     pub fn add_grant(&self, grant: &Grant) -> Result<()> {
-        let Grant { id, caller, tool, resources, binding, by, expires_at, uses_left, .. } = grant;
+        let Grant { id, caller, tool, resources, arguments, binding, by, expires_at, uses_left, .. } = grant;
         self.execute(
             "INSERT INTO grants VALUES (?1, ?2, ?3, ?4, ?5)",
             cells![id, caller, tool, *expires_at, &json::to_text(grant)],
         )?;
-        let detail = json!({
+        let mut detail = json!({
             "grant": id, "caller": caller, "resources": resources, "binding": binding, "expires_at": expires_at, "uses": uses_left,
         });
+        if let Some(arguments) = arguments {
+            detail["arguments"] = arguments.clone();
+        }
         self.record(&Record::new("grant_added", &by.name, detail).about(tool, None)).map(drop)
     }
 

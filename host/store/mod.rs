@@ -1,19 +1,25 @@
-//! The only truth. Nothing about plans, users or the mode is kept in memory, and
+//! All lasting state. Nothing about plans, users or the mode is kept in memory, and
 //! each change commits together with its audit record or not at all.
 
 mod audit;
 mod calls;
+mod commit;
 mod copy;
 mod database;
 mod grants;
+mod last_commit;
 mod location;
+mod migrations;
+mod open;
 mod outbox;
 mod people;
 mod plans;
 mod postgres;
 mod pruning;
+mod restore;
 mod sessions;
 mod sqlite;
+mod unknown;
 mod writer;
 
 use std::cell::RefCell;
@@ -23,22 +29,18 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::json;
+use tempfile::TempDir;
 use tokio::sync::{Notify, Semaphore};
 
 pub use audit::{AuditFilter, Entry, Head, Page, Record};
 use database::{Cell, Connection, Row, cells};
 pub use location::Location;
-use location::apart;
-pub use plans::{Contention, no_such_plan};
+pub use open::Access;
+pub use plans::{Contention, LEASE_LAPSED, READ_ONLY_TURNED_ON, no_such_plan};
 use writer::{Lane, Writer};
 
 use crate::clock::Timestamp;
-use crate::crypto::{self, Key};
 use crate::error::{Error, Result};
-use crate::policy::{HOST, Role};
-
-/// The layout of the tables and of the JSON in them.
-const FORMAT: u32 = 1;
 
 /// The most connections that a process reads through at once.
 const READERS: usize = 8;
@@ -46,9 +48,12 @@ const READERS: usize = 8;
 pub struct Store {
     location: Location,
     readers: Arc<Readers>,
-    writer: Writer,
-    key: Key,
+    /// Absent if the store was opened only to be read.
+    writer: Option<Writer>,
     id: String,
+    commits: Arc<Notify>,
+    /// Holds the copy through which a store of an earlier format is read.
+    scratch: Option<TempDir>,
 }
 
 struct Readers {
@@ -58,6 +63,10 @@ struct Readers {
 }
 
 impl Readers {
+    fn new(location: Location, first: Box<dyn Connection>) -> Self {
+        Self { location, idle: vec![first].into(), turns: Semaphore::new(READERS).into() }
+    }
+
     fn read<T>(&self, read: impl FnOnce(&View) -> Result<T>) -> Result<T> {
         let idle = self.idle.lock().pop();
         let (connection, now) = match idle.map(|idle| idle.now().map(|now| (idle, now))) {
@@ -72,56 +81,9 @@ impl Readers {
 }
 
 impl Store {
-    /// Makes a new, read-only store with one admin, and returns that admin's token.
-    pub fn create(location: &Location) -> Result<String> {
-        apart(|| {
-            let connection = location.begin_creating()?;
-            let tx = Tx::new(&*connection)?;
-            tx.set_meta("format", &FORMAT.to_string())?;
-            tx.set_meta("key", &crypto::random::<32>())?;
-            tx.set_meta("read_only", "true")?;
-            tx.record(&Record::new("initialized", HOST, json!({ "format": FORMAT, "read_only": true })))?;
-            let token = tx.add_user("admin", Role::Admin, None, HOST)?;
-            connection.commit(false).map(|()| token)
-        })
-    }
-
-    pub fn open(location: Location) -> Result<Self> {
-        let look = || {
-            let connection = location.connect_existing()?;
-            let view = View::new(&*connection)?;
-            let format = view.meta("format")?;
-            if format != FORMAT.to_string() {
-                return Err(Error::new(format!(
-                    "{location} has format {format}, and this Pawl reads only format {FORMAT}"
-                ))
-                .help("it is from a newer release: upgrade Pawl; the store was not touched"));
-            }
-            Ok((Key::new(view.meta("key")?.as_bytes()), connection))
-        };
-        let (key, connection) = if let Location::Sqlite(..) = location { look() } else { apart(look) }?;
-        let readers = Readers {
-            location: location.clone(),
-            idle: vec![connection].into(),
-            turns: Semaphore::new(READERS).into(),
-        };
-        Ok(Self {
-            writer: Writer::new(location.clone()),
-            readers: readers.into(),
-            location,
-            id: key.tag("id", ""),
-            key,
-        })
-    }
-
     /// Tells this store from any other. It is no secret.
     pub fn id(&self) -> &str {
         &self.id
-    }
-
-    /// Signs plan tokens and intents. Every process that shares the store has it.
-    pub fn key(&self) -> &Key {
-        &self.key
     }
 
     pub async fn read<T: Send + 'static>(&self, read: impl FnOnce(&View) -> Result<T> + Send + 'static) -> Result<T> {
@@ -143,7 +105,7 @@ impl Store {
         T: Send + 'static,
         F: FnOnce(&Tx) -> Result<T> + Send + 'static,
     {
-        self.writer.submit(Lane::Ordinary, change)
+        self.submit(Lane::Ordinary, change)
     }
 
     /// The same, ahead of the calls that are queued: for what people do, and for what is running.
@@ -152,28 +114,79 @@ impl Store {
         T: Send + 'static,
         F: FnOnce(&Tx) -> Result<T> + Send + 'static,
     {
-        self.writer.submit(Lane::Urgent, change)
+        self.submit(Lane::Urgent, change)
     }
 
-    /// Queues a record that goes with no change, to be committed within a moment.
-    /// Fails when the store has refused so many that the queue is full.
-    pub fn record_soon(&self, record: Record) -> Result<()> {
-        self.writer
-            .defer(record, if let Location::Sqlite(_, clock) = &self.location { clock.now() } else { Timestamp::now() })
+    fn submit<T, F>(&self, lane: Lane, change: F) -> impl Future<Output = Result<T>> + use<T, F>
+    where
+        T: Send + 'static,
+        F: FnOnce(&Tx) -> Result<T> + Send + 'static,
+    {
+        let submitted = self.writer().map(|writer| writer.submit(lane, change));
+        async { submitted?.await }
+    }
+
+    fn writer(&self) -> Result<&Writer> {
+        self.writer.as_ref().ok_or_else(|| Error::new("the store was opened only to be read"))
+    }
+
+    pub fn access(&self) -> Access {
+        if self.writer.is_some() { Access::Write } else { Access::Read }
+    }
+
+    /// Queues a record that goes with no change, to be committed within a moment. While the store is refusing
+    /// commits, it waits for its own instead, and fails with it.
+    pub async fn record_soon(&self, record: Record) -> Result<()> {
+        if self.is_failing() {
+            return self.write(move |tx| tx.record(&record).map(drop)).await;
+        }
+        self.writer()?.defer(record, self.location.file().map_or_else(Timestamp::now, |file| file.clock.now()))
     }
 
     /// Commits the queued records.
     pub async fn flush(&self) -> Result<()> {
-        self.writer.flush().await
+        match &self.writer {
+            Some(writer) => writer.flush().await,
+            None => Ok(()),
+        }
+    }
+
+    /// Fails if the disk is too full to take agents' calls.
+    pub fn require_room(&self) -> Result<()> {
+        self.location.file().map_or(Ok(()), |file| file.disk.require_room())
+    }
+
+    /// Fails if the store's files were removed or replaced.
+    pub fn check_files(&self) -> Result<()> {
+        self.location.file().map_or(Ok(()), |file| file.check())
+    }
+
+    /// Commits something that means nothing, whatever the store was opened for.
+    pub async fn prove_writable(&self) -> Result<()> {
+        self.on_own_connection(|location, connection| {
+            connection.begin().and_then(|()| Tx::new(connection)?.touch()).and_then(|()| connection.commit(false))?;
+            location.file().map_or(Ok(()), |file| file.disk.measure_room())
+        })
+        .await
+    }
+
+    /// Gives back the space of what has been deleted.
+    pub async fn compact(&self) -> Result<()> {
+        self.on_own_connection(|_, connection| connection.compact()).await
+    }
+
+    async fn on_own_connection(&self, work: fn(&Location, &dyn Connection) -> Result<()>) -> Result<()> {
+        let location = self.location.clone();
+        tokio::task::spawn_blocking(move || work(&location, &*location.connect()?)).await.map_err(Error::store)?
     }
 
     /// Notified when this process commits a change, and while [`listen`](Self::listen) runs, when others do.
     pub fn commits(&self) -> &Arc<Notify> {
-        self.writer.commits()
+        &self.commits
     }
 
-    /// Whether other processes' changes are announced, so that looking for them is only a safeguard.
-    pub fn announces(&self) -> bool {
+    /// Whether it is on a server, which announces changes and which processes with other homes may share.
+    pub fn is_remote(&self) -> bool {
         matches!(self.location, Location::Postgres(_))
     }
 
@@ -185,7 +198,7 @@ impl Store {
 
     /// Whether the last transaction that this process tried was refused.
     pub fn is_failing(&self) -> bool {
-        self.writer.is_failing()
+        self.writer.as_ref().is_some_and(Writer::is_failing)
     }
 }
 
@@ -232,8 +245,13 @@ impl<'a> View<'a> {
         self.optional_meta("bindings")
     }
 
+    /// The fingerprint of the key with which the open plans' secret arguments are hashed.
+    pub fn secret_key(&self) -> Result<Option<String>> {
+        self.optional_meta("secret_key")
+    }
+
     pub fn read_only(&self) -> Result<bool> {
-        Ok(self.meta("read_only")? != "false")
+        Ok(self.meta("mode")? != "read_write")
     }
 }
 
@@ -251,19 +269,31 @@ impl<'a> Tx<'a> {
         self.execute(sql, cells![name, value]).map(drop)
     }
 
+    fn remove_meta(&self, name: &str) -> Result<()> {
+        self.execute("DELETE FROM meta WHERE name = ?1", cells![name]).map(drop)
+    }
+
+    pub fn set_secret_key(&self, fingerprint: &str) -> Result<()> {
+        self.set_meta("secret_key", fingerprint)
+    }
+
     /// `issuer` is whose outsiders are in standing from now on. Empty is nobody's.
     pub fn set_bindings(&self, digest: &str, issuer: &str) -> Result<()> {
-        self.set_meta("issuer", issuer)?;
+        self.set_meta("oidc_issuer", issuer)?;
         self.set_meta("bindings", digest)
     }
 
     /// Writes something that means nothing.
-    pub fn prove_writable(&self) -> Result<()> {
+    pub fn touch(&self) -> Result<()> {
         self.set_meta("examined", &self.now.to_string())
     }
 
+    /// Changes the mode, unless it is so already.
     pub fn set_read_only(&self, on: bool, actor: &str) -> Result<()> {
-        self.set_meta("read_only", &on.to_string())?;
+        if self.read_only()? == on {
+            return Ok(());
+        }
+        self.set_meta("mode", if on { "read_only" } else { "read_write" })?;
         self.record(&Record::new("mode", actor, json!({ "read_only": on }))).map(drop)
     }
 }

@@ -34,7 +34,7 @@ impl View<'_> {
     /// Tokens are 256 random bits, so a plain hash is as good as a slow one.
     pub fn user_holding(&self, token: &str) -> Result<Option<Principal>> {
         self.one(
-            "SELECT id, name, role, owner FROM users WHERE token_hash = ?1",
+            "SELECT id, name, role, owner FROM users WHERE token_sha256 = ?1",
             cells![&crypto::digest(token)],
             decode,
         )
@@ -47,13 +47,13 @@ impl View<'_> {
 
     /// Whether an issuer vouches for people who are not listed here.
     pub fn has_outsiders(&self) -> Result<bool> {
-        Ok(self.optional_meta("issuer")?.is_some_and(|issuer| !issuer.is_empty()))
+        Ok(self.optional_meta("oidc_issuer")?.is_some_and(|issuer| !issuer.is_empty()))
     }
 
     /// Whether someone who was authenticated earlier still is who they were.
     pub fn in_standing(&self, principal: &Principal) -> Result<bool> {
         Ok(match principal.issuer() {
-            Some(issuer) => self.optional_meta("issuer")?.as_deref() == Some(issuer),
+            Some(issuer) => self.optional_meta("oidc_issuer")?.as_deref() == Some(issuer),
             None => principal.is_local() || self.user_named(&principal.name)?.as_ref() == Some(principal),
         })
     }

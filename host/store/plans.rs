@@ -10,9 +10,12 @@ use super::database::{Cell, Row, cells, damaged};
 use super::{Record, Tx, View};
 use crate::clock::Timestamp;
 use crate::error::{Error, Result};
-use crate::plan::{CLOCK_SLACK, Event, Plan, Preview, Progress, Proposal, Stage, State};
-use crate::policy::{HOST, Requirement};
+use crate::plan::{CLOCK_SLACK, Change, Effect, Event, Plan, Preview, Progress, Proposal, Risk, Stage, State};
+use crate::policy::HOST;
 use crate::{crypto, json};
+
+pub const LEASE_LAPSED: &str = "the plan's lease has lapsed";
+pub const READ_ONLY_TURNED_ON: &str = "read-only mode was turned on";
 
 /// Why a plan's resources cannot be claimed yet.
 pub enum Contention {
@@ -23,24 +26,43 @@ pub enum Contention {
 }
 
 /// The detail of the record that starts a plan: all that its approvers are shown.
-#[derive(Serialize)]
-struct Shown<'a> {
-    arguments: &'a Value,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    undoes: &'a Option<String>,
-    binding: &'a str,
-    digest: &'a str,
-    #[serde(flatten)]
-    preview: &'a Preview,
+fn shown(Proposal { arguments, undoes, binding, digest, preview, outline, .. }: &Proposal) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Whole<'a> {
+        arguments: &'a Value,
+        changes: &'a [Change],
+        effects: &'a [Effect],
+        notes: &'a [String],
+    }
+    #[derive(Serialize)]
+    struct Shown<'a> {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        undoes: &'a Option<String>,
+        binding: &'a str,
+        digest: &'a str,
+        summary: &'a str,
+        risk: Risk,
+        reversible: bool,
+        #[serde(flatten)]
+        whole: Option<Whole<'a>>,
+    }
+    let Preview { summary, risk, reversible, changes, effects, notes, .. } = preview;
+    let whole = outline.is_none().then_some(Whole { arguments, changes, effects, notes });
+    Shown { undoes, binding, digest, summary, risk: *risk, reversible: *reversible, whole }
+}
+
+fn decode_stage(row: Row) -> Result<Stage> {
+    Ok(Stage { state: row.named(0)?, since: Timestamp(row.integer(1)?), until: Timestamp(row.integer(2)?) })
 }
 
 fn decode(row: Row) -> Result<Plan> {
     Ok(Plan {
-        id: row.text(0)?.into(),
-        stage: Stage { state: row.named(1)?, since: Timestamp(row.integer(2)?), until: Timestamp(row.integer(3)?) },
-        cleared: row.integer(4)?.try_into().map_err(damaged)?,
+        stage: decode_stage(row)?,
+        id: row.text(3)?.into(),
+        may_be_sent: row.integer(4)?.try_into().map_err(damaged)?,
         progress: row.json(5)?,
-        proposal: Arc::new(row.json(6)?),
+        proposal: Arc::new(Proposal { bytes: row.text(6)?.len(), ..row.json(6)? }),
+        token: row.text(7)?.into(),
     })
 }
 
@@ -50,9 +72,9 @@ pub fn no_such_plan(id: &str) -> Error {
 
 /// These return plans as stored. One that has outlived its time is ended by the same reads on [`Tx`].
 impl View<'_> {
-    fn plans(&self, condition: &str, parameters: &[Cell]) -> Result<Vec<Plan>> {
-        let sql = format!("SELECT id, state, since, until, cleared, progress, proposal FROM plans WHERE {condition}");
-        self.all(&sql, parameters, decode)
+    pub(super) fn plans(&self, condition: &str, parameters: &[Cell]) -> Result<Vec<Plan>> {
+        let columns = "state, since, until, id, may_be_sent, progress, proposal, token";
+        self.all(&format!("SELECT {columns} FROM plans WHERE {condition}"), parameters, decode)
     }
 
     pub fn stored_plan(&self, id: &str) -> Result<Option<Plan>> {
@@ -60,7 +82,7 @@ impl View<'_> {
     }
 
     /// The open plans of one caller or of all, oldest change first.
-    fn stored_open_plans(&self, caller: Option<&str>) -> Result<Vec<Plan>> {
+    pub(super) fn stored_open_plans(&self, caller: Option<&str>) -> Result<Vec<Plan>> {
         let mut plans = match caller {
             Some(caller) => self.plans("intent IS NOT NULL AND caller = ?1", cells![caller])?,
             None => self.plans("intent IS NOT NULL", &[])?,
@@ -91,7 +113,7 @@ impl View<'_> {
         self.count("intent IS NOT NULL AND state = 'running' AND until > ?1", cells![self.now])
     }
 
-    fn count(&self, condition: &str, parameters: &[Cell]) -> Result<usize> {
+    pub(super) fn count(&self, condition: &str, parameters: &[Cell]) -> Result<usize> {
         let count =
             self.one(&format!("SELECT count(*) FROM plans WHERE {condition}"), parameters, |row| row.integer(0))?;
         count.unwrap_or(0).try_into().map_err(damaged)
@@ -116,16 +138,22 @@ impl View<'_> {
         }
     }
 
-    /// Up to `limit` of the unknown outcomes that have no finding, newest first, and how many there are.
-    pub fn doubts(&self, limit: usize) -> Result<(Vec<Plan>, usize)> {
-        let plans = self.plans("intent IS NULL AND doubt = 1 ORDER BY until DESC LIMIT ?1", cells![limit])?;
-        Ok((plans, self.count("intent IS NULL AND doubt = 1", &[])?))
+    /// Whether any open plan has secret arguments. Only its intent has a space.
+    pub fn has_open_secrets(&self) -> Result<bool> {
+        Ok(self.count("intent IS NOT NULL AND intent LIKE '% %' AND until > ?1", cells![self.now])? > 0)
     }
 
-    /// The running plans whose lease has run out.
-    pub fn lapsed_executions(&self) -> Result<Vec<String>> {
-        let sql = "SELECT id FROM plans WHERE intent IS NOT NULL AND state = 'running' AND until <= ?1";
-        self.all(sql, cells![self.now], |row| Ok(row.text(0)?.to_owned()))
+    /// Why a running plan may send no more effects, if it may not.
+    pub fn stop_reason(&self, id: &str) -> Result<Option<String>> {
+        let sql = "SELECT state, since, until, progress, value FROM plans, meta WHERE id = ?1 AND name = 'mode'";
+        let decode = |row: Row| {
+            Ok(match row.json::<Progress>(3)?.stopped {
+                _ if decode_stage(row)?.at(self.now).state != State::Running => Some(LEASE_LAPSED.into()),
+                None if row.text(4)? != "read_write" => Some(READ_ONLY_TURNED_ON.into()),
+                stopped => stopped,
+            })
+        };
+        self.one(sql, cells![id], decode)?.ok_or_else(|| no_such_plan(id))
     }
 
     /// The open plans whose time is up.
@@ -163,35 +191,44 @@ impl Tx<'_> {
         Ok(plan)
     }
 
-    pub fn add_plan(&self, proposal: Proposal, requirement: Requirement) -> Result<Plan> {
+    /// Stores a new plan, or only its outline if it is large. The plan that is returned is whole.
+    pub fn add_plan(&self, proposal: Proposal, progress: Progress) -> Result<Plan> {
         let plan = Plan {
             // In order of creation, so that each index grows at its end however large it is.
-            id: format!("{:08x}{}", self.end_of_chain()?.seq + 1, crypto::random::<4>()),
+            id: format!("{:08x}{}", self.end_of_chain()?.next_seq(), crypto::random::<4>()),
+            token: crypto::random::<16>(),
             proposal: Arc::new(proposal),
-            stage: Stage::planned(self.now, requirement.plan),
-            progress: Progress::new(requirement),
-            cleared: 0,
+            stage: Stage::planned(self.now, progress.requirement.plan),
+            progress,
+            may_be_sent: 0,
         };
-        let Plan { id, proposal, stage, progress, cleared } = &plan;
-        let Proposal { arguments, undoes, binding, digest, preview, .. } = &**proposal;
-        let shown = Shown { arguments, undoes, binding, digest, preview };
-        let seq = self.record(&Record::new("planned", &proposal.caller, shown).about(&proposal.tool, Some(id)))?;
+        let Plan { id, token, proposal, stage, progress, may_be_sent } = &plan;
+        let outline = proposal.outlined();
+        let stored = outline.as_ref().unwrap_or(proposal);
+        let seq = self.record(&Record::new("planned", &stored.caller, shown(stored)).about(&stored.tool, Some(id)))?;
         self.execute(
-            "INSERT INTO plans VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, 0, ?9, ?10)",
+            "INSERT INTO plans VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, 0, ?9, ?10, ?11)",
             cells![
                 id,
-                &proposal.intent,
-                &proposal.caller,
+                &stored.intent(),
+                &stored.caller,
                 stage.state.name(),
                 stage.since,
                 stage.until,
-                *cleared,
+                *may_be_sent,
                 seq,
                 &json::to_text(progress),
-                &json::to_text(&**proposal),
+                &json::to_text(stored),
+                token,
             ],
         )?;
         Ok(plan)
+    }
+
+    /// Stores and records the whole of a plan of which there was only an outline.
+    pub fn store_whole(&self, Plan { id, proposal, .. }: &Plan) -> Result<()> {
+        self.record(&Record::new("previewed", &proposal.caller, shown(proposal)).about(&proposal.tool, Some(id)))?;
+        self.execute("UPDATE plans SET proposal = ?2 WHERE id = ?1", cells![id, &json::to_text(&**proposal)]).map(drop)
     }
 
     /// Moves a plan on to an open state. The caller has checked that it can.
@@ -212,36 +249,55 @@ impl Tx<'_> {
         self.save(plan, plan.state().name(), actor, ending(plan))
     }
 
+    /// Withdraws the plans, of one caller or of all, that have not started, and has the running ones send no more
+    /// effects. Returns how many it withdrew.
+    pub fn stop_plans(&self, caller: Option<&str>, actor: &str, reason: &str) -> Result<usize> {
+        let mut withdrawn = 0;
+        for mut plan in self.open_plans(caller)? {
+            if plan.state().is_pending() {
+                self.end(&mut plan, Event::Withdraw, actor, reason)?;
+                withdrawn += 1;
+            } else if plan.progress.stopped.is_none() {
+                plan.progress.stopped = Some(reason.into());
+                self.save(&plan, "stopping", actor, json!({ "reason": reason }))?;
+            }
+        }
+        Ok(withdrawn)
+    }
+
     /// Stores a plan with the record of what happened to it.
     pub fn save(&self, plan: &Plan, kind: &'static str, actor: &str, detail: Value) -> Result<()> {
-        let Plan { id, proposal, stage, progress, cleared } = plan;
+        let Plan { id, proposal, stage, progress, may_be_sent, .. } = plan;
         let seq = self.record(&Record::new(kind, actor, detail).about(&proposal.tool, Some(id)))?;
         self.execute(
-            "UPDATE plans SET state = ?2, since = ?3, until = ?4, cleared = ?5, seq = ?6, progress = ?7 WHERE id = ?1",
-            cells![id, stage.state.name(), stage.since, stage.until, *cleared, seq, &json::to_text(progress)],
+            "UPDATE plans SET state = ?2, since = ?3, until = ?4, may_be_sent = ?5, seq = ?6, progress = ?7 WHERE id = ?1",
+            cells![id, stage.state.name(), stage.since, stage.until, *may_be_sent, seq, &json::to_text(progress)],
         )?;
         // Apart, because naming a column rewrites its indexes even if its value stays.
         if !stage.state.is_open() {
-            let doubt = usize::from(stage.state == State::Unknown && progress.finding.is_none());
-            self.execute("UPDATE plans SET intent = NULL, doubt = ?2 WHERE id = ?1", cells![id, doubt])?;
+            let needs_finding = usize::from(stage.state == State::Unknown && progress.finding.is_none());
+            self.execute(
+                "UPDATE plans SET intent = NULL, needs_finding = ?2 WHERE id = ?1",
+                cells![id, needs_finding],
+            )?;
+        }
+        if stage.state == State::Unknown {
+            self.track_unknown_outcome(plan)?;
         }
         Ok(())
     }
 
     /// Extends a running plan's lease, and notes how many effects may by now have been
     /// sent. Returns false if the lease has lapsed.
-    pub fn renew(&self, id: &str, lease: Duration, cleared: usize) -> Result<bool> {
-        let decode = |row: Row| {
-            Ok(Stage { state: row.named(0)?, since: Timestamp(row.integer(1)?), until: Timestamp(row.integer(2)?) })
-        };
-        let stage = self.one("SELECT state, since, until FROM plans WHERE id = ?1", cells![id], decode)?;
+    pub fn renew(&self, id: &str, lease: Duration, may_be_sent: usize) -> Result<bool> {
+        let stage = self.one("SELECT state, since, until FROM plans WHERE id = ?1", cells![id], decode_stage)?;
         let Some(stage) = stage.and_then(|stage| stage.after(Event::Renew(lease), self.now)) else {
             return self.plan(id).map(|_| false);
         };
         self.execute(
-            "UPDATE plans SET since = ?2, until = ?3, cleared = CASE WHEN cleared < ?4 THEN ?4 ELSE cleared END \
+            "UPDATE plans SET since = ?2, until = ?3, may_be_sent = CASE WHEN may_be_sent < ?4 THEN ?4 ELSE may_be_sent END \
              WHERE id = ?1",
-            cells![id, stage.since, stage.until, cleared],
+            cells![id, stage.since, stage.until, may_be_sent],
         )?;
         Ok(true)
     }

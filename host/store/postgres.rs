@@ -140,13 +140,17 @@ impl Connection for Postgres {
         )
     }
 
-    fn begin_creating(&self, schema: &str) -> Result<bool> {
-        self.script("BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0")?;
-        let is_new = !self.has_tables()?;
-        if is_new {
-            self.script(&schema.replace("INTEGER PRIMARY KEY", "BIGINT PRIMARY KEY").replace(" WITHOUT ROWID", ""))?;
-        }
-        Ok(is_new)
+    fn begin_creating(&self) -> Result<()> {
+        self.script("BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0")
+    }
+
+    fn define(&self, sql: &str) -> Result<()> {
+        self.script(&sql.replace("INTEGER PRIMARY KEY", "BIGINT PRIMARY KEY").replace(" WITHOUT ROWID", ""))
+    }
+
+    /// Autovacuum makes the space in the large tables reusable. This one is too small for it to visit.
+    fn compact(&self) -> Result<()> {
+        self.script("VACUUM FULL meta")
     }
 
     fn has_tables(&self) -> Result<bool> {

@@ -10,6 +10,8 @@ use crate::error::Result;
 use crate::json;
 
 const BATCH: usize = 2000;
+/// Few enough for their transaction to fit in the disk's reserve.
+const PRUNED_AT_ONCE: usize = 250;
 /// Far longer than any preview can take, and so than a claim or a cancel notice can matter.
 const SETTLED: Duration = Duration::from_hours(1);
 
@@ -22,9 +24,9 @@ impl View<'_> {
 
     /// The last record before `age` ago that may be pruned: a webhook must have been told of it first.
     pub fn prunable_through(&self, age: Duration, webhooks: &[(String, Vec<&str>)]) -> Result<Option<Head>> {
-        let (mut old, mut new) = (self.base()?.seq, self.head()?.seq + 1);
+        let (mut old, mut new) = (self.base()?.seq, self.head()?.next_seq());
         // Records are in order of time, so halving finds the edge without an index.
-        while new - old > 1 {
+        while new.saturating_sub(old) > 1 {
             let middle = old.midpoint(new);
             let at = self.one("SELECT at FROM audit WHERE seq = ?1", cells![middle], |row| row.integer(0))?;
             *if at.is_some_and(|at| at <= (self.now - age).0) { &mut old } else { &mut new } = middle;
@@ -43,7 +45,7 @@ impl Tx<'_> {
     /// whether there is more. An outcome that is unknown is kept until someone has looked into it.
     pub fn tidy(&self, retention: Duration) -> Result<bool> {
         let settled = self.now - SETTLED;
-        let ended = "SELECT id FROM plans WHERE intent IS NULL AND doubt = 0 AND until < ?1 LIMIT ?2";
+        let ended = "SELECT id FROM plans WHERE intent IS NULL AND needs_finding = 0 AND until < ?1 LIMIT ?2";
         let idle = "SELECT resource FROM claims WHERE NOT EXISTS \
                     (SELECT 1 FROM plans WHERE id = claims.plan AND (intent IS NOT NULL OR until > ?1)) LIMIT ?2";
         let over = "SELECT ticket, plan FROM calls WHERE until < ?1 AND (plan <> '' OR until < ?3) LIMIT ?2";
@@ -65,9 +67,18 @@ impl Tx<'_> {
         self.record(&Record::new("pruned", actor, json!({ "through": base.seq, "head": base.hash }))).map(drop)
     }
 
-    /// Deletes some of the records before the base, and says whether there are more.
+    /// Deletes some of the records before the base, and of the plans in them that never ran. Says whether there
+    /// are more.
     pub fn drop_pruned(&self) -> Result<bool> {
-        let sql = "DELETE FROM audit WHERE seq IN (SELECT seq FROM audit WHERE seq <= ?1 ORDER BY seq LIMIT ?2)";
-        Ok(self.execute(sql, cells![self.base()?.seq, BATCH])? == BATCH)
+        let base = self.base()?.seq;
+        let oldest = "SELECT seq FROM audit WHERE seq <= ?1 ORDER BY seq LIMIT ?2";
+        let named = format!("SELECT plan FROM audit WHERE seq IN ({oldest})");
+        let never_ran = "intent IS NULL AND may_be_sent = 0 AND seq <= ?1";
+        self.execute(
+            &format!("DELETE FROM plans WHERE id IN ({named}) AND {never_ran}"),
+            cells![base, PRUNED_AT_ONCE],
+        )?;
+        let sql = format!("DELETE FROM audit WHERE seq IN ({oldest})");
+        Ok(self.execute(&sql, cells![base, PRUNED_AT_ONCE])? == PRUNED_AT_ONCE)
     }
 }

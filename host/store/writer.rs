@@ -2,7 +2,7 @@
 //! transaction, so that many callers share the cost of one flush to disk.
 
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::{Notify, oneshot};
 
-use super::database::Connection;
-use super::{Location, Record, Tx};
+use super::commit::{Change, Committer, Deferred};
+use super::{Record, Tx};
 use crate::clock::Timestamp;
 use crate::error::{Error, Result};
 
@@ -25,15 +25,6 @@ const RETRY: Duration = Duration::from_millis(500);
 /// The most deferred records held. Past this, reads are refused rather than left unrecorded.
 const MAX_BACKLOG: usize = 65_536;
 
-/// Tells a change's author whether the transaction that held it committed.
-type Settle = Box<dyn FnOnce(Result<()>) + Send>;
-
-/// Runs a change, or tells its author why there is no transaction. Returns none if it failed.
-type Change = Box<dyn FnOnce(Result<&Tx>) -> Option<Settle> + Send>;
-
-/// A record that goes with no change, and when it happened.
-type Deferred = (Record, Timestamp);
-
 /// Whose turn comes first. However many calls are queued, a person's decision is in the next transaction.
 #[derive(Clone, Copy)]
 pub enum Lane {
@@ -46,15 +37,24 @@ struct Queue {
     lanes: [VecDeque<Change>; 2],
     backlog: VecDeque<Deferred>,
     backlog_due: Option<Instant>,
-    failing: bool,
     closed: bool,
 }
 
+/// What goes into one transaction.
+struct Batch {
+    changes: Vec<Change>,
+    records: Vec<Deferred>,
+    has_urgent: bool,
+    /// While commits fail, urgent changes go alone, since the rest may be what does not fit.
+    only_urgent: bool,
+}
+
 struct Shared {
-    location: Location,
+    committer: Committer,
     queue: Mutex<Queue>,
     work: Condvar,
     commits: Arc<Notify>,
+    failing: AtomicBool,
 }
 
 pub struct Writer {
@@ -64,13 +64,10 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub(super) fn new(location: Location) -> Self {
-        let shared = Shared { location, queue: Mutex::default(), work: Condvar::new(), commits: Arc::default() };
+    pub(super) fn new(committer: Committer, commits: Arc<Notify>) -> Self {
+        let shared =
+            Shared { committer, queue: Mutex::default(), work: Condvar::new(), commits, failing: false.into() };
         Self { shared: Arc::new(shared), thread: OnceLock::new() }
-    }
-
-    pub fn commits(&self) -> &Arc<Notify> {
-        &self.shared.commits
     }
 
     pub fn submit<T, F>(&self, lane: Lane, change: F) -> impl Future<Output = Result<T>> + use<T, F>
@@ -118,7 +115,7 @@ impl Writer {
     }
 
     pub fn is_failing(&self) -> bool {
-        self.shared.queue.lock().failing
+        self.shared.failing.load(Relaxed)
     }
 
     fn is_running(&self) -> bool {
@@ -144,11 +141,17 @@ impl Drop for Writer {
 impl Shared {
     fn serve(&self) {
         let mut connection = None;
-        while let Some((changes, records)) = self.next_batch() {
-            let committed = self.commit(&mut connection, changes, &records);
+        while let Some(Batch { changes, records, has_urgent, only_urgent }) = self.next_batch() {
+            if has_urgent {
+                self.committer.make_room();
+            }
+            let committed = self.committer.commit(&mut connection, changes, &records);
+            if committed.as_ref().is_ok_and(|&recorded| recorded) {
+                self.commits.notify_one();
+            }
+            self.failing.store(committed.is_err() || only_urgent, Relaxed);
             let mut queue = self.queue.lock();
-            queue.failing = committed.is_err();
-            match committed {
+            match committed.map(drop) {
                 Ok(()) if queue.backlog.is_empty() => queue.backlog_due = None,
                 Ok(()) if queue.backlog.len() >= MAX_RECORDS => {}
                 Ok(()) => queue.backlog_due = Some(Instant::now() + DEFERRAL),
@@ -162,7 +165,7 @@ impl Shared {
     }
 
     /// Waits until there is something to commit. None means that there never will be.
-    fn next_batch(&self) -> Option<(Vec<Change>, Vec<Deferred>)> {
+    fn next_batch(&self) -> Option<Batch> {
         let mut queue = self.queue.lock();
         while queue.lanes.iter().all(VecDeque::is_empty) {
             match queue.backlog_due {
@@ -172,62 +175,11 @@ impl Shared {
                 None => self.work.wait(&mut queue),
             }
         }
-        let changes = queue.lanes.iter_mut().flat_map(|lane| lane.drain(..lane.len().min(MAX_CHANGES))).collect();
-        let records = queue.backlog.len().min(MAX_RECORDS);
-        Some((changes, queue.backlog.drain(..records).collect()))
+        let has_urgent = !queue.lanes[Lane::Urgent as usize].is_empty();
+        let only_urgent = has_urgent && self.failing.load(Relaxed);
+        let (lanes, records) = if only_urgent { (1, 0) } else { (2, queue.backlog.len().min(MAX_RECORDS)) };
+        let changes =
+            queue.lanes[..lanes].iter_mut().flat_map(|lane| lane.drain(..lane.len().min(MAX_CHANGES))).collect();
+        Some(Batch { changes, records: queue.backlog.drain(..records).collect(), has_urgent, only_urgent })
     }
-
-    fn commit(
-        &self,
-        connection: &mut Option<Box<dyn Connection>>,
-        changes: Vec<Change>,
-        records: &[Deferred],
-    ) -> Result<()> {
-        let (mut changes, mut applied, mut news) = (changes.into_iter(), Vec::new(), Vec::new());
-        // A connection that was idle may have been closed by a server that is now back.
-        let begun = match connection.take().map(|idle| idle.begin().map(|()| idle)) {
-            Some(Ok(open)) => Ok(open),
-            Some(Err(error)) if matches!(self.location, Location::Sqlite(..)) => Err(error),
-            _ => self.location.connect().and_then(|open| open.begin().map(|()| open)),
-        };
-        let result = begun.and_then(|open| {
-            if !records.is_empty() {
-                Tx::new(&*open)?.append(records.iter().map(|(record, at)| (record, *at)))?;
-            }
-            changes.try_for_each(|change| apply(&*open, change, &mut applied, &mut news))?;
-            open.commit(!news.is_empty())?;
-            // Only now is the connection kept: dropping it is the one rollback that cannot fail.
-            *connection = Some(open);
-            Ok(())
-        });
-        applied.into_iter().for_each(|settle| settle(result.clone()));
-        match &result {
-            Ok(()) if news.is_empty() => {}
-            Ok(()) => {
-                self.commits.notify_one();
-                for Record { kind, actor, tool, plan, .. } in &news {
-                    tracing::info!(plan = plan.as_deref(), tool = tool.as_deref(), actor, "{kind}");
-                }
-            }
-            Err(error) => {
-                tracing::error!("{error}");
-                changes.for_each(|change| drop(change(Err(error.clone()))));
-            }
-        }
-        result
-    }
-}
-
-/// Runs one change under a savepoint, so that its failure costs the others nothing.
-fn apply(connection: &dyn Connection, change: Change, applied: &mut Vec<Settle>, news: &mut Vec<Record>) -> Result<()> {
-    let tx = connection.execute("SAVEPOINT change", &[]).and_then(|_| Tx::new(connection));
-    // A panic costs its own change too, and must not end the only writer.
-    match catch_unwind(AssertUnwindSafe(|| change(tx.as_ref().map_err(Error::clone)))).unwrap_or(None) {
-        Some(settle) => {
-            applied.push(settle);
-            news.extend(tx?.news.into_inner());
-        }
-        None => _ = connection.execute("ROLLBACK TO change", &[])?,
-    }
-    connection.execute("RELEASE change", &[]).map(drop)
 }

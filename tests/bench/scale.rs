@@ -33,7 +33,7 @@ fn filled(records: usize, plans: usize) -> (Pawl, Pawl) {
     stored.home.sql(&format!(
         "PRAGMA cache_size = -1000000;
          WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {plans})
-         INSERT INTO plans SELECT lower(hex(randomblob(8))), intent, caller, state, since, until, cleared, seq, doubt, progress, proposal
+         INSERT INTO plans SELECT lower(hex(randomblob(8))), intent, caller, state, since, until, may_be_sent, seq, needs_finding, progress, proposal, token
          FROM n, (SELECT * FROM plans LIMIT 1) WHERE i <= {plans};
          INSERT INTO audit (at, kind, actor, tool, plan, detail, hash) SELECT until, state, caller, 'secrets_remove', id, '{{}}', '' FROM plans;
          PRAGMA wal_checkpoint(TRUNCATE)"

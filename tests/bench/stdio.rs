@@ -15,7 +15,7 @@ const SMALL: &str = "hello";
 /// A home with only the echo plugin, which is all that a peer has.
 pub fn echo_home() -> Home {
     let home = Home::new();
-    home.write_config("");
+    home.write_config("# No plugins.");
     home.add_plugin("bench", &fixture("echo"), "");
     home
 }

@@ -69,7 +69,7 @@ fn any_edit_reordering_or_cut_fails_verification() {
 
     let verify_after = |sql: &str| {
         let copy = Home::empty();
-        copy.write_config("");
+        copy.write_config("# No plugins.");
         let path = copy.join("pawl.db");
         original.pawl(&["store", "backup", path.to_str().unwrap()]).ok();
         copy.sql(sql);

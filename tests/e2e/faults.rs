@@ -1,5 +1,6 @@
 //! Agents and an approver work through three servers while those are killed, paused and starved, and
-//! their clocks and store misbehave. Afterwards the backend's count of effects is held to the audit log.
+//! their clocks and store misbehave, the switch is thrown, backups are restored and drafts are tried.
+//! Afterwards the backend's count of effects is held to the audit log.
 //!
 //! `PAWL_SEED` picks the faults, and `PAWL_KILLS` says how many `kill -9`s a run lasts.
 
@@ -42,18 +43,17 @@ fn run(home: &Home, postgres: Option<(&Cluster, &Link)>) {
     home.add_plugin("counter", &fixture("counter"), &format!("url = {:?}", backend.url));
     home.set_lifetime("lease", &format!("{}ms", LEASE.as_millis()));
     home.set_lifetime("wait", "300ms");
-    let (fleet, token, done) = (Fleet::start(home, postgres), home.add_user("bot", "agent"), AtomicBool::new(false));
+    let (fleet, done) = (Fleet::start(home, postgres, Arc::clone(&effects)), AtomicBool::new(false));
 
     let (faults, stories) = thread::scope(|scope| {
-        let (fleet, token, done) = (&fleet, &token, &done);
-        let agents: Vec<_> = (0..AGENTS)
-            .map(|agent| scope.spawn(move || traffic::work(fleet, token, seed * AGENTS + agent, done)))
-            .collect();
+        let (fleet, done) = (&fleet, &done);
+        let agents: Vec<_> =
+            (0..AGENTS).map(|agent| scope.spawn(move || traffic::work(fleet, seed * AGENTS + agent, done))).collect();
         let faults = scope.spawn(move || fleet.torment(seed, setting("PAWL_KILLS", 40))).join();
         done.store(true, Ordering::SeqCst);
         (faults.unwrap(), agents.into_iter().flat_map(|agent| agent.join().unwrap()).collect::<Vec<_>>())
     });
-    let outcomes = reckoning::check(&fleet, &token, &stories, &effects);
+    let outcomes = reckoning::check(&fleet, &stories);
     println!("seed {seed}: {faults:?}; {} plans, {} effects; {outcomes:?}", stories.len(), effects.lock().len());
 }
 

@@ -1,4 +1,4 @@
-//! Random calls, decisions, clock jumps and failed commits, checked against a sequential model.
+//! Random calls, decisions, clock jumps, failed commits, restores and drafts, checked against a sequential model.
 //!
 //! After each step, some order of its acts must explain the answers, the audit log and the files on disk.
 //! `PAWL_SEED=N` starts at another seed, and `PAWL_SEEDS=N` sets how many are run. A seed fixes the
@@ -23,7 +23,8 @@ const STEPS: usize = 80;
 
 /// What a run must reach if its passing is to mean anything.
 const GOALS: &str = "noop invalid refused planned awaiting_approval approved running executed failed unknown denied \
-                     withdrawn expired stale replayed dropped race_ran race_stopped";
+                     withdrawn expired stale replayed dropped race_ran race_stopped rolled_back restored \
+                     stopped_mid_plan draft";
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn every_interleaving_keeps_the_promises() {
@@ -74,7 +75,8 @@ impl Run<'_> {
                 expected.jump(span);
                 let told = self.race(&acts).await;
                 let mut candidates = Vec::new();
-                explain(expected, &parts(&acts, &told), &mut candidates);
+                let stopped = stoppable(&expected, &acts).into_iter().map(Part::PerhapsStopped);
+                explain(expected, &[parts(&acts, &told), stopped.collect()].concat(), &mut candidates);
                 (acts, told, candidates)
             }
             Step::Broken(act) => {
@@ -96,6 +98,31 @@ impl Run<'_> {
                 self.world.home.mend_store();
                 expected.strand(plan);
                 (vec![Act::Confirm(plan)], told, vec![expected])
+            }
+            Step::RollBack(plan) => {
+                self.world.home.dump();
+                self.run(plan).await;
+                self.world.home.roll_back();
+                let spent = self.files();
+                self.race(&[Act::Confirm(plan)]).await;
+                assert_eq!(self.files(), spent, "it ran again");
+                expected.run_and_roll_back(plan);
+                self.reached.insert("rolled_back");
+                (Vec::new(), Vec::new(), vec![expected])
+            }
+            Step::Restore(plan) => {
+                let backup = self.world.home.backup();
+                self.run(plan).await;
+                assert_eq!(self.world.confirm_in_restored(&backup, plan).await.status.name(), "withdrawn");
+                expected.apply(Act::Confirm(plan));
+                self.reached.insert("restored");
+                (Vec::new(), Vec::new(), vec![expected])
+            }
+            Step::StopMidPlan => {
+                self.world.stop_mid_plan().await;
+                expected.apply(Act::StopWrites);
+                self.reached.insert("stopped_mid_plan");
+                (Vec::new(), Vec::new(), vec![expected])
             }
         };
         self.world.settle().await;
@@ -126,6 +153,11 @@ impl Run<'_> {
         let told = join_all(racers).await;
         self.log.push(format!("    told {:?}", told.iter().map(|told| told.word).collect::<Vec<_>>()));
         told
+    }
+
+    async fn run(&mut self, plan: usize) {
+        self.race(&[Act::Confirm(plan)]).await;
+        self.world.settle().await;
     }
 
     fn files(&self) -> [File; SECRETS] {
@@ -174,7 +206,7 @@ impl Run<'_> {
     /// Holds each answer to the model, which by now is known to agree with the disk.
     fn check_answers(&mut self, before: &Model, acts: &[Act], told: &[Told]) {
         for (act, told) in acts.iter().zip(told) {
-            self.reached.insert(told.word);
+            self.reached.insert(if *act == Act::TryDraft { "draft" } else { told.word });
             let Some(answer) = &told.answer else { continue };
             let (Status::Plan(state), Some(report)) = (answer.status, &answer.plan) else {
                 assert!(matches!(answer.changed, None | Some(Some(false))) && answer.token.is_none(), "{answer:?}");
@@ -185,6 +217,7 @@ impl Run<'_> {
             let changed = match state {
                 State::Executed => Some(true),
                 State::Running | State::Unknown => None,
+                _ if self.model.plans[plan].restored => None,
                 _ => Some(false),
             };
             assert_eq!(answer.changed, Some(changed), "{answer:?}");
@@ -209,11 +242,13 @@ enum Part {
     /// It happened, and its answer may tell of a later instant.
     Happened(Act),
     Perhaps(Act),
+    /// The plan may have started, and been stopped before its effect.
+    PerhapsStopped(usize),
 }
 
 fn parts(acts: &[Act], told: &[Told]) -> Vec<Part> {
     let confirm = |plan, word| match word {
-        "awaiting_approval" | "approved" | "running" | "executed" | "denied" | "withdrawn" | "stale"
+        "awaiting_approval" | "approved" | "running" | "executed" | "failed" | "denied" | "withdrawn" | "stale"
             if acts.len() > 1 =>
         {
             Part::Happened(Act::Confirm(plan))
@@ -235,9 +270,20 @@ fn parts(acts: &[Act], told: &[Told]) -> Vec<Part> {
     acts.iter().zip(told).flat_map(split).collect()
 }
 
+/// The plans that an act in the race could stop after their claim.
+fn stoppable(model: &Model, acts: &[Act]) -> Vec<usize> {
+    let stops = |plan: usize| {
+        [Act::StopWrites, Act::RemoveUser(model.plans[plan].intent.agent)].iter().any(|it| acts.contains(it))
+    };
+    let confirmed = acts
+        .iter()
+        .filter_map(|act| if let Act::Confirm(plan) | Act::Drop(plan, _) = *act { Some(plan) } else { None });
+    confirmed.filter(|&plan| stops(plan)).collect()
+}
+
 /// Collects where the model ends under each order of `parts` that gives the answers that were heard.
 fn explain(model: Model, parts: &[Part], ends: &mut Vec<Model>) {
-    if parts.iter().all(|part| matches!(part, Part::Perhaps(_))) && !ends.contains(&model) {
+    if parts.iter().all(|part| matches!(part, Part::Perhaps(_) | Part::PerhapsStopped(_))) && !ends.contains(&model) {
         ends.push(model.clone());
     }
     for next in 0..parts.len() {
@@ -246,6 +292,7 @@ fn explain(model: Model, parts: &[Part], ends: &mut Vec<Model>) {
             // The model runs a plan in an instant.
             Part::Told(act, "running") => model.apply(act) == "executed",
             Part::Told(act, word) => model.apply(act) == word,
+            Part::PerhapsStopped(plan) => model.start_and_stop(plan),
             Part::Happened(act) | Part::Perhaps(act) => {
                 model.apply(act);
                 true

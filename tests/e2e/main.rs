@@ -8,6 +8,7 @@ mod simulators;
 mod support;
 
 mod abandonment;
+mod allowing_again;
 mod approvals;
 mod arguments;
 mod audit;
@@ -28,6 +29,7 @@ mod mcp;
 mod processes;
 mod production;
 mod read_only;
+mod replays;
 mod rules;
 mod sandbox;
 mod sdk_clients;

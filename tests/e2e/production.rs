@@ -1,9 +1,15 @@
 //! What operators rely on.
 
+mod disk;
 mod keeping;
+mod looking;
 mod postgres;
+mod restoring;
+mod secret_key;
 mod serving;
+mod stopping;
 mod unknown;
+mod upgrading;
 
 use std::sync::Arc;
 
@@ -11,12 +17,18 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::support::mock::{HttpMock, Response};
-use crate::support::{Home, eventually, fixture};
+use crate::support::{ADD, Home, eventually, fixture};
 
 const BUMP: &str = "counter_bump";
 
 fn bump(tag: &str) -> Value {
     json!({"key": "k", "tag": tag})
+}
+
+/// Lets `local` add any secret unasked, nine times.
+fn grant_adding(home: &Home) {
+    let terms = ["--caller", "local", "--tool", ADD, "--resource", "*", "--for", "1h", "--uses", "9"];
+    home.pawl_as(&home.admin, &[&["grant", "add"], &terms[..]].concat()).ok();
 }
 
 /// The counter plugin's backend. It answers nothing while `hold` is locked.
@@ -38,6 +50,10 @@ impl Backend {
         });
         home.add_plugin("counter", &fixture("counter"), &format!("url = {:?}\n{keys}", mock.url));
         Self { mock, hold, bumps }
+    }
+
+    fn bumps(&self) -> Vec<String> {
+        self.bumps.lock().clone()
     }
 
     fn await_bump(&self) {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{ADD, Client, Door, Home, Plan, REMOVE, Revision, named, valued};
+use crate::support::{ADD, Client, Door, Home, Plan, REMOVE, Revision, Server, assert_mentions, named, valued};
 
 const READS: [&str; 3] = ["pawl_cancel", "pawl_status", "secrets_list"];
 
@@ -10,10 +10,6 @@ fn sorted_tools(client: &Client) -> Vec<String> {
     let mut names = client.tool_names();
     names.sort();
     names
-}
-
-fn is_read_only(home: &Home) -> bool {
-    home.pawl(&["read-only", "--json"]).ok().json()["read_only"].as_bool().unwrap()
 }
 
 #[track_caller]
@@ -29,7 +25,7 @@ fn assert_refuses_writes(home: &Home, door: &impl Door) {
 #[test]
 fn a_new_home_hides_and_refuses_every_write() {
     let home = Home::initialized();
-    assert!(is_read_only(&home));
+    assert!(home.is_read_only());
     for revision in Revision::ALL {
         let client = home.client_speaking(revision);
         assert_eq!(sorted_tools(&client), READS);
@@ -48,9 +44,9 @@ fn anyone_can_turn_it_on_and_only_an_admin_off() {
     for token in others {
         home.pawl_as(&token, &["read-only", "off"]).refused();
     }
-    assert!(is_read_only(&home));
+    assert!(home.is_read_only());
     home.set_read_only(false);
-    assert!(!is_read_only(&home));
+    assert!(!home.is_read_only());
     assert_eq!(home.records("mode").len(), 3);
 }
 
@@ -118,6 +114,18 @@ fn the_configuration_pins_it_on_whatever_the_store_says() {
     home.prepend_config("read_only = true");
     assert_pinned(&home, &home.client(), &plan);
     assert_refuses_writes(&home, &home);
+}
+
+#[test]
+fn writes_are_not_turned_on_where_a_pin_would_hide_it() {
+    let home = Home::initialized();
+    let pinned = Server::start(home.command(&["serve", "--http", "127.0.0.1:0", "--read-only"]));
+    let through_server = home.pawl_as(&home.admin, &["read-only", "off", "--server", &pinned.url()]);
+    home.prepend_config("read_only = true");
+    for attempt in [through_server, home.pawl_as(&home.admin, &["read-only", "off"])] {
+        assert_mentions(&attempt.refused().stderr, &["pinned"]);
+    }
+    assert!(home.records("mode").is_empty());
 }
 
 #[test]

@@ -72,7 +72,7 @@ const NO_FILES: [&str; 0] = [];
 /// A home with no plugins, so that a test compiles only those it adds.
 fn bare_home() -> Home {
     let home = Home::new();
-    home.write_config("");
+    home.write_config("# No plugins.");
     home
 }
 

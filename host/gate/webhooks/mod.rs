@@ -24,13 +24,13 @@ const TRIES_IF_MALFORMED: u32 = 5;
 const BATCH: usize = 64;
 
 /// The configured webhooks. Their secrets may be there only for a server.
-pub(super) fn receivers(config: &Config, store: &Store) -> Result<Vec<Receiver>> {
+pub(super) fn receivers(config: &Config) -> Result<Vec<Receiver>> {
     let mut receivers: Vec<Receiver> = Vec::new();
     for webhook in &config.webhooks {
         let error = |why| config.source.error(&webhook.url, why);
-        let receiver = Receiver::new(webhook, &config.home, store.key())
+        let receiver = Receiver::new(webhook, &config.home)
             .map_err(|why| error(why).help("correct this webhook, or remove it"))?;
-        if receivers.iter().any(|earlier| earlier.id == receiver.id) {
+        if receivers.iter().any(|earlier| earlier.address() == receiver.address()) {
             return Err(error("an earlier webhook has this URL and format".into()).help("list all its `events` in one"));
         }
         receivers.push(receiver);
@@ -40,6 +40,11 @@ pub(super) fn receivers(config: &Config, store: &Store) -> Result<Vec<Receiver>>
 
 /// Has each new webhook start from now.
 pub(super) async fn enrol(store: &Store, receivers: &[Receiver]) -> Result<()> {
+    if store.read(|view| view.has_format_1_cursors()).await? {
+        let names: Vec<_> = receivers.iter().map(|receiver| (receiver.address(), receiver.id.clone())).collect();
+        store.write(move |tx| tx.convert_format_1_cursors(&names)).await?;
+        store.compact().await?;
+    }
     for receiver in receivers {
         let (id, known) = (receiver.id.clone(), receiver.id.clone());
         if store.read(move |view| view.cursor(&known)).await?.is_none() {

@@ -10,14 +10,14 @@ use url::Url;
 
 use crate::clock::Timestamp;
 use crate::config::{WebhookConfig, WebhookEvent, WebhookFormat, WebhookUrl, private_url};
-use crate::crypto::Key;
+use crate::crypto::{self, Key};
 use crate::net::{Dialer, cause};
 use crate::store::Entry;
 
 pub const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Receiver {
-    /// Its name in the store. Keyed, since the URL may be a secret.
+    /// Its name in the store. It is made from where a secret URL is kept, and not from that URL.
     pub id: String,
     /// All of the URL that may be logged.
     pub host: String,
@@ -38,10 +38,10 @@ pub enum Refusal {
 }
 
 impl Receiver {
-    pub fn new(config: &WebhookConfig, home: &Path, store_key: &Key) -> Result<Self, String> {
-        let url = match config.url.get_ref() {
-            WebhookUrl::Plain(url) => private_url(url)?,
-            WebhookUrl::Secret(source) => private_url(&source.resolved(home).read()?)?,
+    pub fn new(config: &WebhookConfig, home: &Path) -> Result<Self, String> {
+        let (url, spelling) = match config.url.get_ref() {
+            WebhookUrl::Plain(url) => private_url(url).map(|url| (url.clone(), url.to_string()))?,
+            WebhookUrl::Secret(source) => (private_url(&source.resolved(home).read()?)?, source.to_string()),
         };
         let key = config.secret.as_ref().map(|source| {
             let secret = source.resolved(home).read()?;
@@ -59,7 +59,7 @@ impl Receiver {
             WebhookEvent::Outcome => &["executed", "failed", "unknown", "withdrawn", "expired", "stale"],
         });
         Ok(Self {
-            id: store_key.tag("webhook", &format!("{:?} {url}", config.format)),
+            id: crypto::digest(format!("{:?} {spelling}", config.format)),
             host: url.host_str().unwrap_or_default().into(),
             kinds: kinds.copied().collect(),
             format: config.format,
@@ -67,6 +67,11 @@ impl Receiver {
             dialer: Dialer::to(&url, config.ca_file.as_ref().map(|file| home.join(file)).as_deref())?,
             url,
         })
+    }
+
+    /// Its format and URL, which no other webhook may share.
+    pub fn address(&self) -> String {
+        format!("{:?} {}", self.format, self.url)
     }
 
     pub async fn send(&self, entry: &Entry, body: String) -> Result<(), Refusal> {

@@ -1,20 +1,22 @@
 //! The servers, and what is done to them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::fs;
 use std::io::{Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::ops::Range;
 use std::process::Command;
 use std::sync::Arc;
 use std::thread::{self, sleep};
 use std::time::Duration;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use rustix::process::Signal;
+use serde_json::Value;
 
 use super::LEASE;
 use crate::support::postgres::Cluster;
-use crate::support::{Home, Run, Server};
+use crate::support::{Door, Home, Revision, Run, Server};
 
 pub const SERVERS: usize = 3;
 
@@ -53,12 +55,22 @@ pub struct Fleet<'a> {
     postgres: Option<(&'a Cluster, &'a Link)>,
     servers: [RwLock<Option<Server>>; SERVERS],
     faketime: String,
+    /// The agents' token.
+    pub token: String,
+    /// What the backend has been sent, in order.
+    pub effects: Arc<Mutex<Vec<String>>>,
+    /// The positions in `effects` of those that arrived during each spell of read-only mode.
+    pub stops: Mutex<Vec<Range<usize>>>,
+    /// The arguments, with their tokens, of the latest plans.
+    pub recent_calls: Mutex<VecDeque<Value>>,
 }
 
 impl<'a> Fleet<'a> {
-    pub fn start(home: &'a Home, postgres: Option<(&'a Cluster, &'a Link)>) -> Self {
+    pub fn start(home: &'a Home, postgres: Option<(&'a Cluster, &'a Link)>, effects: Arc<Mutex<Vec<String>>>) -> Self {
         let faketime = Run::of(Command::new("faketime").args(["-m", "now", "printenv", "LD_PRELOAD"])).ok().stdout;
-        let fleet = Self { home, postgres, servers: Default::default(), faketime };
+        let (servers, stops, recent_calls) = Default::default();
+        let token = home.add_user("bot", "agent");
+        let fleet = Self { home, postgres, servers, faketime, token, effects, stops, recent_calls };
         for server in 0..SERVERS {
             fleet.set_clock(server, 0);
             fleet.replace(server);
@@ -122,12 +134,28 @@ impl<'a> Fleet<'a> {
         }
     }
 
+    /// Restores a backup in another home that has the same backend, turns writes on, and repeats every recent token.
+    fn restore_elsewhere(&self) {
+        let backup = self.home.backup();
+        let mut recent = self.recent_calls.lock().clone();
+        sleep(Duration::from_millis(300));
+        recent.extend(self.recent_calls.lock().clone());
+        let restored = self.home.restored_from(&backup);
+        restored.set_read_only(false);
+        let server = restored.server();
+        let agent = server.agent(&self.token, Revision::July2026);
+        for arguments in recent {
+            let answer = agent.call("counter_bump", arguments);
+            assert!(answer.is_error() || answer["replayed"] == true, "{:#}", *answer);
+        }
+    }
+
     /// Returns how often each fault was caused. After every few kills comes each of the others in turn.
     pub fn torment(&self, seed: u64, kills: u64) -> BTreeMap<&'static str, u64> {
         let (mut rng, mut caused) = (fastrand::Rng::with_seed(seed), BTreeMap::new());
-        let mut others = ["pause", "full disk", "clock jump", "restart", "cut"]
+        let mut others = ["pause", "full disk", "clock jump", "switch", "restore", "draft", "restart", "cut"]
             .into_iter()
-            .take(if self.postgres.is_some() { 5 } else { 3 })
+            .take(if self.postgres.is_some() { 8 } else { 6 })
             .cycle();
         for kill in 1..=kills {
             sleep(Duration::from_millis(rng.u64(..200)));
@@ -146,6 +174,17 @@ impl<'a> Fleet<'a> {
                     self.fill_disk(true);
                     sleep(past_the_lease);
                     self.fill_disk(false);
+                }
+                ("switch", _) => {
+                    self.home.set_read_only(true);
+                    let off = self.effects.lock().len();
+                    sleep(past_the_lease);
+                    self.stops.lock().push(off..self.effects.lock().len());
+                    self.home.set_read_only(false);
+                }
+                ("restore", _) => self.restore_elsewhere(),
+                ("draft", _) => {
+                    drop(self.home.draft(|config| config.replace("url = \"http:", "url = \"https:")).pawl(&["doctor"]))
                 }
                 ("restart", Some((cluster, _))) => cluster.crash(),
                 ("cut", Some((_, link))) => {

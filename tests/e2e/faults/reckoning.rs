@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::chaos::Fleet;
@@ -12,8 +11,8 @@ use crate::support::{Agent, Door, Revision, eventually};
 const ENDINGS: [&str; 7] = ["executed", "failed", "unknown", "denied", "withdrawn", "expired", "stale"];
 
 /// Returns how many plans ended in each way.
-pub fn check(fleet: &Fleet, token: &str, stories: &[Story], effects: &Mutex<Vec<String>>) -> BTreeMap<String, usize> {
-    let home = fleet.home;
+pub fn check(fleet: &Fleet, stories: &[Story]) -> BTreeMap<String, usize> {
+    let Fleet { home, token, effects, .. } = fleet;
     eventually("nothing is left running", || home.count("SELECT count(*) FROM plans WHERE state = 'running'") == 0);
     let agent = Agent::connect(fleet.address(0).unwrap(), token, Revision::July2026);
     for key in 0..KEYS {
@@ -26,6 +25,15 @@ pub fn check(fleet: &Fleet, token: &str, stories: &[Story], effects: &Mutex<Vec<
     let (effects, audit) = (effects.lock().clone(), home.audit());
     let arrived: HashSet<_> = effects.iter().map(String::as_str).collect();
     assert_eq!(arrived.len(), effects.len(), "an effect was sent twice");
+    for stop in fleet.stops.lock().iter() {
+        // An effect that was on its way may arrive, but not the one after it.
+        let plans: HashSet<_> = effects[stop.clone()].iter().map(|effect| effect.split('/').next()).collect();
+        assert_eq!(plans.len(), stop.len(), "a plan went on after the switch");
+    }
+    assert!(
+        !audit.iter().any(|record| record["kind"] == "stale" || record["kind"] == "restored"),
+        "a look or a crash ended plans"
+    );
     let mut records = HashMap::<_, Vec<_>>::new();
     audit.iter().for_each(|record| records.entry(record["plan"].as_str()).or_default().push(record));
 

@@ -35,27 +35,32 @@ fn post(fleet: &Fleet, rng: &mut fastrand::Rng, path: &str, token: &str, body: &
     serde_json::from_str(reply.split_once("\r\n\r\n")?.1).ok()
 }
 
-fn call(fleet: &Fleet, rng: &mut fastrand::Rng, token: &str, arguments: &Value) -> Option<Value> {
+fn call(fleet: &Fleet, rng: &mut fastrand::Rng, arguments: &Value) -> Option<Value> {
     let params = json!({"name": "counter_bump", "arguments": arguments});
     let request = json!({"jsonrpc": "2.0", "id": rng.u32(..), "method": "tools/call", "params": params});
-    post(fleet, rng, "/mcp", token, &request)?.pointer("/result/structuredContent").cloned()
+    post(fleet, rng, "/mcp", &fleet.token, &request)?.pointer("/result/structuredContent").cloned()
 }
 
-pub fn work(fleet: &Fleet, token: &str, seed: u64, done: &AtomicBool) -> Vec<Story> {
+pub fn work(fleet: &Fleet, seed: u64, done: &AtomicBool) -> Vec<Story> {
     let (mut rng, mut stories) = (fastrand::Rng::with_seed(seed), Vec::new());
     for number in (0..).take_while(|_| !done.load(Ordering::SeqCst)) {
         let tag = format!("{seed}-{number}");
         let mut arguments = json!({"key": rng.usize(..KEYS).to_string(), "tag": tag});
-        let Some(planned) = call(fleet, &mut rng, token, &arguments).filter(|it| it["status"] == "planned") else {
+        let Some(planned) = call(fleet, &mut rng, &arguments).filter(|it| it["status"] == "planned") else {
             std::thread::sleep(Duration::from_millis(10));
             continue;
         };
         arguments["confirm_token"] = planned["token"].clone();
+        {
+            let mut recent = fleet.recent_calls.lock();
+            recent.push_front(arguments.clone());
+            recent.truncate(16);
+        }
         let verdict = [None, Some("deny")].get(rng.usize(..12)).copied().unwrap_or(Some("approve"));
         let mut story =
             Story { tag, plan: planned["plan"]["id"].as_str().unwrap().into(), approved: false, heard: Vec::new() };
         for _ in 0..if verdict.is_some() { 8 } else { 2 } {
-            let Some(answer) = call(fleet, &mut rng, token, &arguments) else { continue };
+            let Some(answer) = call(fleet, &mut rng, &arguments) else { continue };
             if let (Some(verdict), true) = (verdict, answer["status"] == "awaiting_approval") {
                 let decision = json!({"plan": story.plan, "verdict": verdict, "reason": "chaos"});
                 story.approved = verdict == "approve";

@@ -45,6 +45,8 @@ pub enum Act {
     /// Writes a secret anew, behind Pawl's back.
     Recreate(usize),
     Delete(usize),
+    /// Runs `doctor` and `policy explain` on the store from a home with other targets.
+    TryDraft,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -54,6 +56,8 @@ pub struct Plan {
     pub history: Vec<State>,
     /// Who approved it, for as long as they are a user.
     pub approver: Option<usize>,
+    /// The store went back to a time when it was open, so Pawl cannot say whether it ran.
+    pub restored: bool,
     since: i64,
     until: i64,
     previewed: Option<u32>,
@@ -151,6 +155,7 @@ impl Model {
             }
             Act::Recreate(secret) => self.write(secret, true),
             Act::Delete(secret) => self.write(secret, false),
+            Act::TryDraft => {}
         }
         "done"
     }
@@ -167,6 +172,24 @@ impl Model {
         self.jump(LEASE);
     }
 
+    /// Runs a plan, and then takes the store back to before it did.
+    pub fn run_and_roll_back(&mut self, plan: usize) {
+        let before = self.plans.clone();
+        self.confirm(plan);
+        self.plans = before;
+        self.plans.iter_mut().for_each(|plan| plan.restored |= plan.is_pending());
+        self.apply(Act::StopWrites);
+    }
+
+    /// Starts a plan that something will stop before its effect. Returns whether it could start.
+    pub fn start_and_stop(&mut self, plan: usize) -> bool {
+        let starts = self.would_run(plan);
+        if starts {
+            self.plans[plan].history.extend([Running, Failed]);
+        }
+        starts
+    }
+
     fn plan(&mut self, intent: Intent) -> &'static str {
         let previewed = self.disk[intent.secret];
         self.end_all(Stale, |plan| plan.intent == intent && plan.previewed != previewed);
@@ -178,7 +201,16 @@ impl Model {
             (false, None) => "noop",
             _ => {
                 let (history, since, until) = (vec![Planned], self.now, self.now + PLAN);
-                self.plans.push(Plan { intent, history, approver: None, since, until, previewed, orphan: false });
+                self.plans.push(Plan {
+                    intent,
+                    history,
+                    approver: None,
+                    since,
+                    until,
+                    previewed,
+                    orphan: false,
+                    restored: false,
+                });
                 "planned"
             }
         }

@@ -13,6 +13,12 @@ pub enum Step {
     Broken(Act),
     /// The plan runs, and its outcome cannot be committed until its lease has lapsed.
     Strand(usize),
+    /// The plan runs, and then the store is put back as it was before, under both gates.
+    RollBack(usize),
+    /// The plan runs after a backup is taken, and is confirmed again in a home that is restored from it.
+    Restore(usize),
+    /// Read-only mode is turned on between two effects of a plan.
+    StopMidPlan,
 }
 
 pub fn choose(rng: &mut Rng, model: &Model) -> Step {
@@ -39,7 +45,7 @@ pub fn choose(rng: &mut Rng, model: &Model) -> Step {
     if rng.u8(..100) < calm {
         return alone(onward);
     }
-    match rng.u8(..20) {
+    match rng.u8(..23) {
         0..8 => {
             let mut acts = vec![onward];
             for _ in 0..rng.usize(1..=3) {
@@ -68,6 +74,9 @@ pub fn choose(rng: &mut Rng, model: &Model) -> Step {
         13 => alone(Act::Drop(plan, rng.u64(..6000))),
         14..16 => alone(Act::Recreate(model.plans[plan].intent.secret)),
         16 => alone(Act::Delete(model.plans[plan].intent.secret)),
+        17 if model.would_run(plan) => rng.choice([Step::RollBack(plan), Step::Restore(plan)]).unwrap(),
+        18 if !model.read_only && rng.u8(..3) == 0 => Step::StopMidPlan,
+        19 if rng.u8(..3) == 0 => Step::Race(0, vec![Act::TryDraft, onward]),
         _ => alone(interference(rng, model, plan)),
     }
 }

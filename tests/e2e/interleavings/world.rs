@@ -2,15 +2,18 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
 use pawl::{Answer, Call, Clock, Decision, Gate, Options, Principal, Role, State, Timestamp, Verdict};
 use rusqlite::Connection;
+use serde_json::json;
 
 use super::model::{AGENTS, APPROVAL, Act, Intent, LEASE, PLAN, REDEEM, SECRETS, USERS};
-use crate::support::{ADD, Home, PATIENCE, REMOVE, named, valued};
+use crate::support::mock::{HttpMock, Response};
+use crate::support::{ADD, Home, PATIENCE, REMOVE, fixture, named, valued};
 
 /// What the author of an act was told.
 #[derive(Debug)]
@@ -32,6 +35,11 @@ pub struct World {
     pub home: Home,
     pub tickets: Vec<Ticket>,
     gates: [Arc<Gate>; 2],
+    /// Another home on the same store, with other directories.
+    draft: Arc<Home>,
+    /// The backend of the one tool that has two effects. It answers them only while `hold` is free.
+    backend: HttpMock,
+    hold: Arc<tokio::sync::Mutex<()>>,
     database: Connection,
     now: Arc<AtomicI64>,
     admin: Principal,
@@ -46,6 +54,14 @@ impl World {
         for (name, span) in lifetimes.into_iter().chain([("wait", 20), ("start", 50_000)]) {
             home.set_lifetime(name, &format!("{span}ms"));
         }
+        let hold = Arc::<tokio::sync::Mutex<()>>::default();
+        let held = Arc::clone(&hold);
+        let backend = HttpMock::start(None, move |request| {
+            drop((request.method == "POST").then(|| held.blocking_lock()));
+            Response::json(200, json!(0))
+        });
+        let draft = Arc::new(home.draft(|config| config.replace("secrets/global", "secrets/workspace")));
+        home.add_plugin("counter", &fixture("counter"), &format!("url = {:?}", backend.url));
         let now = Arc::new(AtomicI64::new(Timestamp::now().0));
         let hand = Arc::clone(&now);
         let clock = Clock::new(move || Timestamp(hand.load(Ordering::SeqCst)));
@@ -53,7 +69,7 @@ impl World {
         let gates = [open().await.unwrap(), open().await.unwrap()];
         let admin = gates[0].admin().authenticate(&home.admin).await.unwrap();
         let (database, users) = (home.database(), vec![Principal::local(); USERS]);
-        let mut world = Self { home, tickets: Vec::new(), gates, database, now, admin, users };
+        let mut world = Self { home, tickets: Vec::new(), gates, draft, backend, hold, database, now, admin, users };
         for user in 0..USERS {
             world.enrol(user).await;
         }
@@ -109,7 +125,7 @@ impl World {
                 call(self.write(self.tickets[plan].intent, Some(&format!("{token}{other}")))).await
             }
             Act::Cancel(plan, by) => {
-                let arguments = serde_json::json!({"plan_id": self.tickets[plan].id});
+                let arguments = json!({"plan_id": self.tickets[plan].id});
                 call(Call::new(self.users[by].clone(), "pawl_cancel", arguments)).await
             }
             Act::Approve(plan, by) => decide(plan, by, Verdict::Approve).await,
@@ -123,11 +139,57 @@ impl World {
                 let contents = "x".repeat(LENGTH.fetch_add(1, Ordering::Relaxed) as usize);
                 done(fs::write(self.home.secret_path(&name(secret)), contents).is_ok())
             }
+            Act::TryDraft => {
+                let draft = Arc::clone(&self.draft);
+                let looks = [&["doctor"][..], &["policy", "explain", "secrets_list"]];
+                let tried = tokio::task::spawn_blocking(move || looks.map(|look| draft.pawl(look).stdout));
+                done(tried.await.unwrap().iter().all(|printed| !printed.is_empty()))
+            }
             Act::Delete(secret) => {
                 _ = fs::remove_file(self.home.secret_path(&name(secret)));
                 done(self.file(secret).is_none())
             }
         }
+    }
+
+    /// Confirms a plan in a home that is restored from a backup and has had writes turned on.
+    pub async fn confirm_in_restored(&self, backup: &Path, plan: usize) -> Answer {
+        let home = self.home.restored_from(backup);
+        let now = Timestamp(self.now.load(Ordering::SeqCst));
+        let gate =
+            Gate::open(home.path(), Options { clock: Clock::new(move || now), ..Options::default() }).await.unwrap();
+        assert!(gate.admin().is_read_only().await.unwrap());
+        gate.admin().allow_writes(&self.admin).await.unwrap();
+        let answer = gate.call(self.write(self.tickets[plan].intent, Some(&self.tickets[plan].token))).await.unwrap();
+        gate.close().await.map(|()| answer).unwrap()
+    }
+
+    /// Runs a plan at one gate, and turns read-only mode on at the other while its first effect is unanswered.
+    pub async fn stop_mid_plan(&self) {
+        let ([gate, other], mut arguments) = (&self.gates, json!({"key": "k", "tag": "t"}));
+        let call =
+            async |arguments: &_| gate.call(Call::new(Principal::local(), "counter_bump", arguments)).await.unwrap();
+        let planned = call(&arguments).await;
+        arguments["confirm_token"] = json!(planned.token);
+        call(&arguments).await;
+        let (plan, reason) = (planned.plan.unwrap().id, Some("as discussed".into()));
+        gate.admin()
+            .decide(&self.admin, Decision { plan, digest: None, verdict: Verdict::Approve, reason })
+            .await
+            .unwrap();
+
+        let (held, effects) = (self.hold.lock().await, parking_lot::Mutex::new(Vec::new()));
+        let count = || {
+            let mut effects = effects.lock();
+            effects.extend(self.backend.take_lines().into_iter().filter(|line| line.starts_with("POST")));
+            effects.len()
+        };
+        call(&arguments).await;
+        until("the first effect arrives", || count() > 0).await;
+        other.admin().stop_writes(&self.admin).await.unwrap();
+        drop(held);
+        self.settle().await;
+        assert_eq!((call(&arguments).await.status.name(), count()), ("failed", 1));
     }
 
     fn write(&self, intent: Intent, token: Option<&str>) -> Call {
@@ -154,9 +216,9 @@ impl World {
         self.gates[1].admin().is_read_only().await.unwrap()
     }
 
-    /// How many plans the store holds, over all seeds.
+    /// How many of the agents' plans the store holds, over all seeds.
     pub fn stored_plans(&self) -> i64 {
-        self.database.query_row("SELECT count(*) FROM plans", [], |row| row.get(0)).unwrap()
+        self.database.query_row("SELECT count(*) FROM plans WHERE caller <> 'local'", [], |row| row.get(0)).unwrap()
     }
 
     /// The states that the audit log gives a plan, which must end with the one that it is in.

@@ -1,22 +1,13 @@
-//! Backups, pruning, formats and a lost token.
+//! Backups, pruning, exports and a lost token.
 
 use std::fs;
 use std::io::{Read, Write};
-use std::path::Path;
 use std::process::Stdio;
 
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use serde_json::{Value, json};
 
-use crate::support::{ADD, Door, Home, Plan, Run, assert_mentions, eventually, valued};
-
-/// A home with the default configuration around a store's file.
-fn around(store: &Path) -> Home {
-    let home = Home::empty();
-    home.write_config("[plugins.secrets]\nsource = \"bundled:secrets\"\ndirs = { workspace = \"secrets\" }\n");
-    fs::create_dir(home.join("secrets")).and(fs::copy(store, home.join("pawl.db"))).unwrap();
-    home
-}
+use crate::support::{ADD, Door, Home, Run, assert_mentions, eventually, valued};
 
 #[test]
 fn a_backup_taken_while_serving_is_whole() {
@@ -29,8 +20,8 @@ fn a_backup_taken_while_serving_is_whole() {
     calls.into_iter().for_each(|call| drop(client.answer(call).is("planned")));
     home.pawl(&["store", "backup", &file]).refused();
 
-    let restored = around(file.as_ref());
-    assert_eq!(restored.pawl(&["audit", "verify", "--json"]).ok().json()["head"], head);
+    let restored = home.restored_from(file.as_ref());
+    [&home, &restored].iter().for_each(|it| drop(it.pawl(&["audit", "verify", "--head", head.as_str().unwrap()]).ok()));
     assert_eq!(restored.count("SELECT count(*) FROM plans"), restored.records("planned").len() as i64);
     assert_eq!(restored.confirm(&plan).is("executed")["replayed"], true);
     restored.pawl_as(&home.admin, &["user", "list"]).ok();
@@ -95,6 +86,20 @@ fn pruning_exports_first_and_both_parts_verify() {
 }
 
 #[test]
+fn an_export_that_starts_from_a_wrong_number_is_an_error() {
+    let home = Home::new();
+    let file = home.join("export").display().to_string();
+    home.pawl(&["audit", "export", &file]).ok();
+    let export = fs::read_to_string(&file).unwrap();
+    for seq in [i64::MAX, i64::MAX - 1, i64::MIN, 7] {
+        fs::write(&file, export.replacen("\"seq\":0", &format!("\"seq\":{seq}"), 1)).unwrap();
+        assert_mentions(&home.pawl(&["audit", "verify", "--file", &file]).refused().stderr, &["does not verify"]);
+    }
+    fs::write(&file, format!("\u{feff}{}\r\n", export.replace('\n', "\r\n"))).unwrap();
+    home.pawl(&["audit", "verify", "--file", &file]).ok();
+}
+
+#[test]
 fn a_dash_is_not_taken_for_a_file_name() {
     let home = Home::new();
     for command in ["audit export -", "store backup -", "audit prune --older-than 1ms --export -"] {
@@ -112,42 +117,6 @@ fn a_filter_that_matches_nothing_says_so() {
         (home.pawl(&["audit", "list", "--kind", "Mode"]).ok(), home.pawl(&["audit", "list", "--kind", "mode"]).ok());
     assert!(none.stdout.is_empty() && some.stderr.is_empty());
     assert_mentions(&none.stderr, &["No record matches"]);
-}
-
-#[test]
-fn a_store_from_a_newer_release_is_refused_untouched() {
-    let home = around(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/store-format-1.db"));
-    home.sql("UPDATE meta SET value = '2' WHERE name = 'format'");
-    let before = fs::read(home.join("pawl.db")).unwrap();
-    for command in
-        [&["serve"][..], &["read-only", "on"], &["init"], &["store", "backup", &home.join("b").display().to_string()]]
-    {
-        let said = home.pawl(command).refused().stderr;
-        assert!(said.contains("upgrade") || command == ["init"], "{said}");
-    }
-    assert_eq!(fs::read(home.join("pawl.db")).unwrap(), before);
-}
-
-#[test]
-fn a_store_of_format_1_opens_whole() {
-    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
-    let known: Value = serde_json::from_slice(&fs::read(fixtures.join("store-format-1.json")).unwrap()).unwrap();
-    let (home, text) =
-        (around(&fixtures.join("store-format-1.db")), |value: &Value| value.as_str().unwrap().to_owned());
-    home.pawl(&["audit", "verify", "--head", &text(&known["head"])]).ok();
-    assert_mentions(
-        &home.pawl_as(&text(&known["admin_token"]), &["user", "list"]).ok().stdout,
-        &["approver", "owned by"],
-    );
-    // Its grant has lapsed since, but must still be read to be found so.
-    assert!(home.grants().len() <= 1 && home.count("SELECT count(*) FROM grants") == 1);
-    for plan in known["plans"].as_array().unwrap() {
-        let [id, token, tool] = ["id", "token", "tool"].map(|field| text(&plan[field]));
-        home.confirm(&Plan { id, token, tool, arguments: plan["arguments"].clone(), preview: Value::Null })
-            .is(&text(&plan["status"]));
-    }
-    home.plan(ADD, valued("NEW", "value"));
-    home.pawl(&["audit", "verify"]).ok();
 }
 
 #[test]

@@ -35,7 +35,7 @@ fn the_whole_suite_passes_on_it() {
 fn three_replicas_with_homes_of_their_own_share_each_step_and_outlive_a_restart() {
     let cluster = Cluster::start();
     let home = Home::on(&new_schema(&cluster.url()));
-    home.write_config("");
+    home.write_config("# No plugins.");
     let backend = Backend::for_home(&home, "/none", "");
     home.set_lifetime("wait", "10m");
     let others = [(); 2].map(|()| Home::empty());

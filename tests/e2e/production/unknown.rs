@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{BUMP, Backend, bump};
+use super::{BUMP, Backend, bump, grant_adding};
 use crate::support::{ADD, Door, Home, Visitor, assert_mentions, eventually, valued};
 
 #[test]
@@ -56,4 +56,34 @@ fn an_unknown_outcome_is_prominent_until_an_admin_records_a_finding() {
     assert_eq!(home.pawl(&["unknown", "list", "--json"]).ok().json(), json!([]));
     assert_eq!(home.records("finding")[0]["reason"], "it is not there");
     home.confirm(&plan).is("unknown");
+}
+
+#[test]
+fn until_it_has_a_finding_only_a_person_can_let_a_plan_touch_its_resources() {
+    let waivers: [fn(&Home); 2] = [grant_adding, |home| home.append_config("[[rules]]\napprovals = 0")];
+    for waive in waivers {
+        let home = Home::new();
+        home.set_lifetime("lease", "1s");
+        let (lost, waiting) =
+            (home.approved(&home, ADD, valued("KEY", "one")), home.request(ADD, valued("KEY", "two")));
+        home.strand(&lost);
+        eventually("it is unknown", || home.pawl(&["unknown", "list"]).stdout.contains(&lost.id));
+        _ = std::fs::remove_file(home.secret_path("KEY"));
+        waive(&home);
+
+        home.call(ADD, valued("KEY", "three")).is("planned").says(&lost.id);
+        home.await_status(&lost, "unknown");
+        let plan = home.request(ADD, valued("KEY", "three"));
+        assert!(home.approvals().iter().all(|shown| shown["unknown_outcomes"] == json!([lost.id])));
+        assert_mentions(&home.pawl(&["approvals"]).stdout, &["WARNING", &lost.id]);
+        let server = home.server();
+        let page = Visitor::sign_in(server.address, &home.admin).get(&format!("/plans/{}", waiting.id)).body;
+        assert_mentions(&page, &["on the same resources is unknown"]);
+        home.confirm(&home.plan(ADD, valued("OTHER", "value"))).is("executed");
+        assert!(!home.has_secret("KEY"));
+
+        home.pawl_as(&home.admin, &["unknown", "resolve", &lost.id, "--finding", "it is not there"]).ok();
+        assert_eq!(home.status(&plan)["plan"].get("unknown_outcomes"), None);
+        home.confirm(&home.plan(ADD, valued("KEY", "four"))).is("executed");
+    }
 }

@@ -8,12 +8,12 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-use super::postgres::{SHARED_SERVER, new_schema};
+use super::postgres::shared_schema;
 use super::{Client, Plan, Revision, Run};
 
 /// An initialized home, removed on drop. As a [`Door`](super::Door) it is `pawl call`.
 pub struct Home {
-    dir: TempDir,
+    pub(super) dir: TempDir,
     /// The token of the user `admin`.
     pub admin: String,
     /// Its store, if that is on PostgreSQL.
@@ -31,9 +31,14 @@ impl Home {
         Self::initialized_on(Some(postgres.into())).writable()
     }
 
+    /// The same, with its store in a SQLite file whichever kind the suite is run on.
+    pub fn on_sqlite() -> Self {
+        Self::initialized_on(None).writable()
+    }
+
     /// A home as `pawl init` leaves it, and so read-only.
     pub fn initialized() -> Self {
-        Self::initialized_on(std::env::var(SHARED_SERVER).ok().map(|server| new_schema(&server)))
+        Self::initialized_on(shared_schema())
     }
 
     fn initialized_on(postgres: Option<String>) -> Self {
@@ -58,7 +63,7 @@ impl Home {
     }
 
     /// Shares one compile cache among the tests that are not about it.
-    fn share_cache(&self) {
+    pub(super) fn share_cache(&self) {
         let shared = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache");
         fs::create_dir_all(&shared).unwrap();
         std::os::unix::fs::symlink(shared, self.join("cache")).unwrap();

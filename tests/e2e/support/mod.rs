@@ -11,6 +11,7 @@
 //! ```
 
 mod client;
+mod copies;
 mod door;
 mod home;
 pub mod mock;

@@ -91,3 +91,8 @@ pub fn new_schema(server: &str) -> String {
     psql(server, &format!("CREATE SCHEMA {schema}"));
     format!("{server}?options=-csearch_path%3D{schema}")
 }
+
+/// A new schema, if the suite is being run on PostgreSQL.
+pub fn shared_schema() -> Option<String> {
+    std::env::var(SHARED_SERVER).ok().map(|server| new_schema(&server))
+}

@@ -51,10 +51,30 @@ impl Home {
 
     /// The one number that a query gives.
     pub fn count(&self, query: &str) -> i64 {
+        self.text(&format!("SELECT CAST(({query}) AS TEXT)")).parse().unwrap()
+    }
+
+    /// The one text that a query gives.
+    pub fn text(&self, query: &str) -> String {
         match &self.postgres {
-            Some(url) => psql(url, query).trim().parse().unwrap(),
+            Some(url) => psql(url, query).trim().into(),
             None => self.database().query_row(query, [], |row| row.get(0)).unwrap(),
         }
+    }
+
+    pub fn is_on_postgres(&self) -> bool {
+        self.postgres.is_some()
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.pawl(&["read-only", "--json"]).ok().json()["read_only"].as_bool().unwrap()
+    }
+
+    /// Whether a copy of the store, as files or as rows, would hold this text.
+    pub fn store_holds(&self, text: &str) -> bool {
+        let file = |name| String::from_utf8_lossy(&std::fs::read(self.join(name)).unwrap_or_default()).into_owned();
+        let rows = self.postgres.iter().map(|url| psql(url, "TABLE meta; TABLE plans; TABLE audit; TABLE outbox"));
+        rows.chain(["pawl.db", "pawl.db-wal"].map(file)).any(|contents| contents.contains(text))
     }
 
     /// How many recent calls have carried a plan's token, which is the only trace that waiting leaves.

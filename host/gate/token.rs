@@ -1,0 +1,57 @@
+//! A plan's token: its id, a dot, and a random part. It identifies the plan and approves nothing.
+
+use serde::Deserialize;
+use tokio::time::{Instant, timeout_at};
+
+use super::calling::Answered;
+use super::{Answer, Gate};
+use crate::plan::Plan;
+
+const AFRESH: &str = "Call again without `confirm_token` to get a plan and its token.";
+
+pub fn of(plan: &Plan) -> String {
+    format!("{}.{}", plan.id, plan.token)
+}
+
+/// The token in a call's arguments, whether or not the rest of them are valid.
+pub fn in_arguments(arguments: &str) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Arguments {
+        confirm_token: String,
+    }
+    serde_json::from_str(arguments).ok().map(|Arguments { confirm_token }| confirm_token).filter(|it| !it.is_empty())
+}
+
+/// The refusal of a token that is not for this call.
+pub fn wrong(why: &str) -> Answer {
+    Answer::refused(format!("`confirm_token` {why}")).then(AFRESH)
+}
+
+impl Gate {
+    /// The plan that a token names. The inner error is the token's refusal.
+    ///
+    /// It waits out a store that is down, since until the plan is read nothing true can be said or withdrawn.
+    pub(super) async fn plan_named_by(&self, token: &str, patience: Instant) -> Answered<Answered<Plan>> {
+        let forged = || Err(wrong("is not a token that Pawl issued").into());
+        let is_hex = |part: &str| (1..=32).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let Some((id, _)) = token.split_once('.').filter(|(id, random)| is_hex(id) && is_hex(random)) else {
+            return Ok(forged());
+        };
+        let plan = match self.admin.plan(id).await {
+            Ok(plan) => plan,
+            Err(error) => {
+                let id = id.to_owned();
+                let found = self.insist(move |tx| tx.stored_plan(&id)?.map(|_| tx.plan(&id)).transpose());
+                timeout_at(patience, found).await.ok().and_then(Result::ok).ok_or_else(|| Answer::blind(&error))?
+            }
+        };
+        Ok(match plan {
+            Some(plan) if of(&plan) == token => Ok(plan),
+            Some(_) => forged(),
+            None => {
+                let absent = wrong("names no plan in this store; if it ended long ago, only the audit log has it");
+                Err(Answer { changed: Some(None), ..absent }.into())
+            }
+        })
+    }
+}

@@ -1,0 +1,82 @@
+//! Room on the disk of a SQLite store.
+//!
+//! Agents are refused while less than a margin is free, so they cannot fill it. In case something else does, a
+//! reserve file holds enough for decisions, the read-only switch and pruning.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use rustix::fs::FallocateFlags;
+
+use crate::error::{Error, Result};
+use crate::files;
+
+/// Each is less on a small disk: a quarter and a sixteenth of it.
+const MARGIN: u64 = 64 << 20;
+const RESERVE: u64 = 4 << 20;
+
+pub struct Disk {
+    database: PathBuf,
+    log: PathBuf,
+    reserve: PathBuf,
+    was_low: AtomicBool,
+}
+
+/// In bytes.
+struct Space {
+    free: u64,
+    margin: u64,
+    reserve: u64,
+}
+
+impl Disk {
+    pub fn of(database: &Path) -> Self {
+        let (log, reserve) = (database.with_extension("db-wal"), database.with_extension("reserve"));
+        Self { database: database.into(), log, reserve, was_low: false.into() }
+    }
+
+    fn space(&self) -> Option<Space> {
+        let disk = rustix::fs::statvfs(&self.database).ok()?;
+        let [free, total] = [disk.f_bavail, disk.f_blocks].map(|blocks| blocks.saturating_mul(disk.f_frsize));
+        Some(Space { free, margin: MARGIN.min(total / 4), reserve: RESERVE.min(total / 16) })
+    }
+
+    /// Measures the disk. What is in the write-ahead log counts as used twice, since it has yet to be copied.
+    pub fn is_low(&self) -> bool {
+        let log = || self.log.metadata().map_or(0, |log| log.len());
+        let low = self.space().is_some_and(|space| space.free < space.margin.saturating_add(log()));
+        self.was_low.store(low, Relaxed);
+        low
+    }
+
+    /// Fails if the disk is low.
+    pub fn measure_room(&self) -> Result<()> {
+        if self.is_low() {
+            return Err(Error::new("the store's disk is nearly full, so calls cannot be recorded")
+                .help("an admin must free space, or run `pawl audit prune` with an export to another disk"));
+        }
+        Ok(())
+    }
+
+    /// The same, but it trusts the last measurement if that found room.
+    pub fn require_room(&self) -> Result<()> {
+        if self.was_low.load(Relaxed) { self.measure_room() } else { Ok(()) }
+    }
+
+    /// Makes the reserve file, if it is missing and there is room.
+    pub fn keep_reserve(&self) {
+        if !self.is_low()
+            && !self.reserve.exists()
+            && let (Some(space), Ok(file)) = (self.space(), files::open_private(&self.reserve))
+        {
+            _ = rustix::fs::fallocate(file, FallocateFlags::empty(), 0, space.reserve);
+        }
+    }
+
+    /// Gives up the reserve file if the disk is full.
+    pub fn use_reserve_if_full(&self) {
+        if self.space().is_some_and(|space| space.free < space.reserve) {
+            _ = std::fs::remove_file(&self.reserve);
+        }
+    }
+}
