@@ -1,16 +1,15 @@
 //! Turning a `[plugins.NAME]` table into something that can be called.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use serde_json::{Map, Value};
 
 use super::bundled::Bundled;
-use super::{Schema, manifest};
+use super::{manifest, settings};
 use crate::config::{Config, InstanceConfig};
-use crate::contract::Manifest;
+use crate::contract::{Auth, Manifest};
 use crate::error::Error;
 use crate::sandbox::{Cache, Component, Origin, Sandbox};
 use crate::target::Target;
@@ -19,7 +18,10 @@ use crate::{crypto, json};
 /// A plugin, and its one target.
 pub struct Instance {
     pub name: String,
+    /// Its tools are those that agents are offered.
     pub manifest: Manifest,
+    /// The names of the read tools that only `pawl doctor` calls.
+    pub doctor_tools: Vec<String>,
     pub sandbox: Sandbox,
     /// A JSON object.
     pub settings: String,
@@ -56,8 +58,12 @@ impl Loader {
 
     pub async fn instance(&self, name: &str, table: &InstanceConfig, config: &Config) -> Result<Instance, Unloaded> {
         let component = self.component(table, config)?;
-        let manifest = manifest::of(&component, name, &self.cache).await?;
-        let settings = settings(table, &manifest).map_err(|why| {
+        let mut manifest = manifest::of(&component, name, &self.cache).await?;
+        let doctor_tools = manifest::take_doctor_tools(&mut manifest);
+        if let Auth::Header(header) = &manifest.auth {
+            table.refuse_credential_header(header, &config.source).map_err(Unloaded::Misconfigured)?;
+        }
+        let settings = settings::of(table, &manifest).map_err(|why| {
             let why = format!("the settings of `{name}` are wrong: {why}");
             let error = match &table.settings {
                 Some(settings) => config.source.error(settings, why),
@@ -66,13 +72,20 @@ impl Loader {
             Unloaded::Misconfigured(error.help("correct `settings`, as the plugin's documentation describes them"))
         })?;
         let target = Target::new(name, table, &config.home, &manifest, &settings)?;
-        let headers: Map<_, _> =
-            table.headers.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect();
+        let headers: BTreeMap<_, _> = table.headers.iter().map(|(name, value)| (name.get_ref(), value)).collect();
         let url = table.url.as_ref().map(|url| url.get_ref().0.as_str());
         let place = crypto::digest(json::to_text(&(url, target.dirs.places(), headers)));
         let binding = crypto::digest(json::to_text(&(&component.digest, &place, &settings)));
         let sandbox = Sandbox::new(component, target, table.limits);
-        Ok(Instance { name: name.into(), manifest, sandbox, settings: json::to_text(&settings), place, binding })
+        Ok(Instance {
+            name: name.into(),
+            manifest,
+            doctor_tools,
+            sandbox,
+            settings: json::to_text(&settings),
+            place,
+            binding,
+        })
     }
 
     /// The digest and manifest of a component that no configuration names yet.
@@ -84,7 +97,8 @@ impl Loader {
             None => (Origin::File(source.into()), crypto::digest(crate::sandbox::read_component(source.as_ref())?)),
         };
         let component = Arc::new(Component::new(origin, digest.clone(), self.cache.clone()));
-        let manifest = manifest::of(&component, name, &self.cache).await?;
+        let mut manifest = manifest::of(&component, name, &self.cache).await?;
+        manifest::take_doctor_tools(&mut manifest);
         // A manifest may be cached when the machine code no longer is.
         component.prepare().await?;
         Ok((digest, manifest))
@@ -112,20 +126,4 @@ impl Loader {
             component
         }))
     }
-}
-
-/// The instance's settings, checked, with defaults filled in.
-fn settings(table: &InstanceConfig, manifest: &Manifest) -> Result<Map<String, Value>, String> {
-    let mut settings = table.settings.as_ref().map(|settings| settings.get_ref().clone()).unwrap_or_default();
-    let mut schema = manifest.settings_schema.as_deref().map_or_else(|| Ok(Map::new()), Schema::parse)?;
-    schema.insert("additionalProperties".into(), false.into());
-    schema.entry("properties").or_insert(Map::new().into());
-    let schema = Schema::new(schema);
-    if !settings.is_empty() || schema.json.contains_key("required") {
-        schema.check(&Value::Object(settings.clone()))?;
-    }
-    for (name, default) in schema.properties().filter_map(|(name, schema)| Some((name, schema.get("default")?))) {
-        settings.entry(name).or_insert_with(|| default.clone());
-    }
-    Ok(settings)
 }

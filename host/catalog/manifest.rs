@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::Schema;
+use super::settings::FROM_HEADER;
 use super::tool::{TOKEN, is_secret};
 use crate::config::Limits;
 use crate::contract::{Manifest, Tool};
@@ -17,6 +18,8 @@ use crate::target::Target;
 const MAX_TOOLS: usize = 128;
 const MAX_DESCRIPTION: usize = 8 << 10;
 const MAX_SCHEMA: usize = 64 << 10;
+/// At the top of a read tool's input schema, makes it a check for `pawl doctor`.
+const FOR_DOCTOR: &str = "x-pawl-doctor";
 
 /// A checked manifest. Once it is cached, this neither reads the component nor starts the sandbox.
 pub async fn of(component: &Arc<Component>, name: &str, cache: &Cache) -> Result<Manifest, String> {
@@ -39,6 +42,15 @@ pub async fn of(component: &Arc<Component>, name: &str, cache: &Cache) -> Result
     Ok(manifest)
 }
 
+/// Removes the tools that are meant for `pawl doctor`, and returns their names.
+pub fn take_doctor_tools(manifest: &mut Manifest) -> Vec<String> {
+    // Few schemas need to be parsed.
+    let is_for_doctor = |Tool { input_schema, .. }: &mut Tool| {
+        input_schema.contains(FOR_DOCTOR) && json::parse(input_schema).is_ok_and(|schema| schema[FOR_DOCTOR] == true)
+    };
+    manifest.tools.extract_if(.., is_for_doctor).map(|tool| tool.name).collect()
+}
+
 fn check(manifest: &Manifest) -> Result<(), String> {
     if !(1..=MAX_TOOLS).contains(&manifest.tools.len()) {
         return Err(format!("it has {} tools, and a plugin has 1 to {MAX_TOOLS}", manifest.tools.len()));
@@ -49,8 +61,16 @@ fn check(manifest: &Manifest) -> Result<(), String> {
         let checked = if names.insert(&tool.name) { check_tool(tool) } else { Err("its name is used twice".into()) };
         flaws.extend(checked.err().map(|flaw| format!("tool `{}`: {flaw}", tool.name)));
     }
-    flaws.extend(manifest.settings_schema.as_ref().and_then(|schema| compile("settings", schema).err()));
+    flaws.extend(manifest.settings_schema.as_ref().and_then(|schema| check_settings(schema).err()));
     if flaws.is_empty() { Ok(()) } else { Err(flaws.join("; ")) }
+}
+
+fn check_settings(schema: &str) -> Result<(), String> {
+    let is_unsound = |schema: &Value| schema.get(FROM_HEADER).is_some_and(|header| !header.is_string());
+    match compile("settings", schema)?.properties().find(|(_, schema)| is_unsound(schema)) {
+        Some((name, _)) => Err(format!("`{FROM_HEADER}` on the setting `{name}` takes the name of a header")),
+        None => Ok(()),
+    }
 }
 
 fn check_tool(tool: &Tool) -> Result<(), String> {
@@ -66,6 +86,10 @@ fn check_tool(tool: &Tool) -> Result<(), String> {
         ["$ref", "allOf", "anyOf", "oneOf", "patternProperties"].iter().any(|key| input.json.contains_key(*key));
     if input.json.get("type").is_none_or(|kind| kind != "object") || unlisted {
         return Err("strict clients need an input schema of `type: object` that lists its `properties` itself".into());
+    }
+    let is_for_doctor = input.json.get(FOR_DOCTOR).is_some_and(|flag| flag == true);
+    if is_for_doctor && (tool.write.is_some() || input.properties().next().is_some()) {
+        return Err(format!("only a read tool with no arguments can be `{FOR_DOCTOR}`"));
     }
     for (name, schema) in input.properties() {
         let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte));

@@ -5,6 +5,7 @@ mod bundled;
 mod instance;
 mod manifest;
 mod schema;
+mod settings;
 mod tool;
 
 use std::collections::BTreeMap;

@@ -108,6 +108,8 @@ impl Tool {
             Some(Value::String(token)) => Some(token).filter(|token| !token.is_empty()),
             Some(_) => return Err(format!("`{TOKEN}` is not a string")),
         };
+        // Digests are taken of this, whatever order a map keeps its keys in.
+        arguments.sort_all_objects();
         crate::json::drop_zero_fractions(&mut arguments);
         self.input.check(&arguments)?;
         let mut secrets = Secrets::default();

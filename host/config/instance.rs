@@ -1,6 +1,6 @@
 //! One `[plugins.NAME]` table.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::num::NonZeroU16;
 use std::path::PathBuf;
 
@@ -10,6 +10,9 @@ use toml::Spanned;
 
 use super::{Digest, Endpoint, SecretSource, Size, Source, Span};
 use crate::error::Result;
+
+/// Headers that carry a credential, whatever the plugin.
+const CREDENTIAL_HEADERS: [&str; 3] = ["Authorization", "Proxy-Authorization", "Cookie"];
 
 /// A plugin, and the one target that it is pointed at.
 #[derive(Debug, Deserialize)]
@@ -26,7 +29,7 @@ pub struct InstanceConfig {
     pub fingerprint: Option<Spanned<Digest>>,
     /// Sent with every request. Not for secrets.
     #[serde(default)]
-    pub headers: HashMap<String, String>,
+    pub headers: BTreeMap<Spanned<String>, String>,
     #[serde(default)]
     pub dirs: BTreeMap<String, PathBuf>,
     /// The directories whose files the plugin may read.
@@ -74,6 +77,20 @@ impl InstanceConfig {
         self.source.get_ref().strip_prefix("bundled:")
     }
 
+    /// The configured header of this name, in any case.
+    pub fn header(&self, name: &str) -> Option<(&Spanned<String>, &str)> {
+        let found = self.headers.iter().find(|(key, _)| key.get_ref().eq_ignore_ascii_case(name));
+        found.map(|(key, value)| (key, value.as_str()))
+    }
+
+    /// Fails if `headers` sets this one, which carries a credential.
+    pub fn refuse_credential_header(&self, name: &str, file: &Source) -> Result<()> {
+        let Some((name, _)) = self.header(name) else { return Ok(()) };
+        Err(file
+            .error(name, format!("`{name}` carries a credential, and `headers` are neither kept secret nor redacted"))
+            .help("remove it, and give the secret as `credential = { file = \"PATH\" }` or `{ env = \"NAME\" }`"))
+    }
+
     pub(super) fn check(&self, name: &Spanned<String>, file: &Source) -> Result<()> {
         check_instance_name(name.get_ref()).map_err(|why| file.error(name, why).help("rename the table"))?;
         if self.sha256.is_none() && self.bundled().is_none() {
@@ -81,6 +98,7 @@ impl InstanceConfig {
                 .error(&self.source, "a plugin that is loaded from a file must be pinned")
                 .help("add `sha256 = \"…\"`, as `sha256sum` prints it for the file"));
         }
+        self.check_headers(file)?;
         self.check_connection(file)?;
         if let Some(dir) = self.readable.iter().find(|dir| !self.dirs.contains_key(dir.get_ref())) {
             return Err(file
@@ -88,6 +106,14 @@ impl InstanceConfig {
                 .help("add it to `dirs`, or remove it from `readable`"));
         }
         Ok(())
+    }
+
+    fn check_headers(&self, file: &Source) -> Result<()> {
+        CREDENTIAL_HEADERS.iter().try_for_each(|name| self.refuse_credential_header(name, file))?;
+        match self.headers.keys().find(|name| self.header(name.get_ref()).is_some_and(|(first, _)| first != *name)) {
+            Some(name) => Err(file.error(name, format!("the header `{name}` is set twice")).help("keep one of them")),
+            None => Ok(()),
+        }
     }
 
     fn check_connection(&self, file: &Source) -> Result<()> {

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::planning::shortfall;
 use super::{Gate, SecretKey, Setup};
-use crate::catalog::Instance;
-use crate::error::{Error, Result};
+use crate::catalog::{Export, Instance};
+use crate::error::{Error, Fault, Result};
 use crate::policy::{Principal, Role};
-use crate::text::count;
+use crate::text::{clip, count};
 
 /// One thing that was looked at.
 #[derive(Serialize)]
@@ -55,7 +56,7 @@ impl Gate {
             checks.push(Check::new("webhooks", usable.map_err(|error| error.in_full())));
         }
         checks.extend(setup.catalog.refused.iter().map(|(name, why)| Check::new(format!("plugin {name}"), Err(why))));
-        let instances = setup.catalog.instances.values().map(|instance| examine_instance(instance));
+        let instances = setup.catalog.instances.values().map(examine_instance);
         checks.extend(join_all(instances).await.into_iter().flatten());
         checks
     }
@@ -122,19 +123,31 @@ fn examine_home(Setup { config, .. }: &Setup) -> Result<String, String> {
     Ok(format!("{} in {}", count(config.plugins.len(), "plugin"), config.home.display()))
 }
 
-async fn examine_instance(Instance { name, manifest, sandbox, .. }: &Instance) -> Vec<Check> {
+async fn examine_instance(instance: &Arc<Instance>) -> Vec<Check> {
+    let Instance { name, manifest, sandbox, .. } = &**instance;
     let loaded = async {
         sandbox.seat().await?;
         // A plugin that reads from the network cannot do without a target.
         manifest.reads.first().map(|_| sandbox.target.remote()).transpose()?;
-        Ok::<_, crate::error::Fault>(format!(
-            "{}, sha256 {}",
-            count(manifest.tools.len(), "tool"),
-            sandbox.component.digest
-        ))
+        Ok::<_, Fault>(format!("{}, sha256 {}", count(manifest.tools.len(), "tool"), sandbox.component.digest))
     };
     let mut checks = vec![Check::new(format!("plugin {name}"), loaded.await)];
     let findings = sandbox.target.examine().await.into_iter();
     checks.extend(findings.map(|(what, finding)| Check::new(format!("{name}: {what}"), finding)));
+    // After a failure above, the plugin's own checks would only repeat it.
+    if checks.iter().all(|check| check.ok) {
+        for tool in &instance.doctor_tools {
+            let export = Export { instance: Arc::clone(instance), name: tool.clone() };
+            checks.push(Check::new(format!("{name}: {tool}"), run_doctor_tool(&export).await));
+        }
+    }
     checks
+}
+
+async fn run_doctor_tool(export: &Export) -> Result<String, Fault> {
+    let finding = match export.instance.sandbox.seat().await?.query(&export.call(&json!({}))).await? {
+        Value::String(text) => text,
+        other => other.to_string(),
+    };
+    Ok(clip(finding, 1024))
 }

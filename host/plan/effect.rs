@@ -60,6 +60,27 @@ pub struct FileWrite {
 }
 
 impl Effect {
+    /// The file that it acts on, if it acts on one.
+    pub fn file(&self) -> Option<&FilePath> {
+        match self {
+            Self::CreateFile(FileWrite { file, .. })
+            | Self::ReplaceFile(FileWrite { file, .. })
+            | Self::RemoveFile(file) => Some(file),
+            Self::Http(_) | Self::Rpc(_) => None,
+        }
+    }
+
+    /// All the text that the plugin chose, apart from the [payload](Self::payload).
+    pub fn texts(&self) -> Vec<&String> {
+        match self {
+            Self::Http(HttpRequest { path, query, headers, .. }) => {
+                query.iter().chain(headers).flat_map(|(name, value)| [name, value]).chain([path]).collect()
+            }
+            Self::Rpc(request) => vec![&request.method],
+            _ => self.file().into_iter().flat_map(|file| [&file.dir, &file.path]).collect(),
+        }
+    }
+
     /// The part in which secret arguments may be named.
     pub fn payload(&self) -> Option<&Value> {
         match self {

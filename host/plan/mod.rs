@@ -1,6 +1,7 @@
 //! Plans: what was proposed, and how far it has come. No I/O.
 
 mod effect;
+pub mod ledger;
 mod outcome;
 mod preview;
 mod proposal;

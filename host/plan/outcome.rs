@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Event;
+pub use super::ledger::Ledger;
+use super::ledger::{Claim, Conclusion, Receipt};
 use crate::error::Fault;
-use crate::text::count;
 
 /// What became of one effect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,14 +22,6 @@ impl std::fmt::Display for Delivery {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.serialize(f)
     }
-}
-
-/// The host's record of an execution's effects.
-#[derive(Clone, Debug)]
-pub struct Ledger {
-    pub effects: Vec<Delivery>,
-    /// Whether the plugin has read from the target since its last effect.
-    pub read_back: bool,
 }
 
 /// The call that undoes an execution.
@@ -59,29 +52,27 @@ pub struct Judgement {
 }
 
 impl Ledger {
-    pub fn new(effects: usize) -> Self {
-        Self { effects: vec![Delivery::Unsent; effects], read_back: false }
-    }
-
     /// Weighs the plugin's claim against what was sent.
     pub fn judge(self, claim: Result<Value, Fault>) -> Judgement {
-        let sent = self.effects.iter().filter(|&&delivery| delivery != Delivery::Unsent).count();
-        let lost = self.effects.contains(&Delivery::Unanswered);
-        let tally = format!("{sent} of {} sent", count(self.effects.len(), "effect"));
-        let (event, changed, reason) = match &claim {
-            Ok(_) if sent == 0 => (Event::Fail, Some(false), "the plugin reported success but sent nothing".into()),
-            Err(fault) if sent == 0 => (Event::Fail, Some(false), format!("{fault} (nothing was sent)")),
-            Ok(_) if lost && !self.read_back => {
-                (Event::LoseTrack, None, format!("a reply was lost, and the plugin did not check the target ({tally})"))
-            }
-            Ok(_) => (Event::Succeed, Some(true), tally),
-            Err(fault @ (Fault::Failed(_) | Fault::Invalid(_) | Fault::Denied(_))) if !lost => {
-                (Event::Fail, None, format!("{fault} ({tally})"))
-            }
-            Err(fault) => (Event::LoseTrack, None, format!("{fault} ({tally})")),
+        let (conclusion, reason) = self.weigh(match &claim {
+            Ok(_) => Claim::Success,
+            Err(fault @ (Fault::Failed(_) | Fault::Invalid(_) | Fault::Denied(_))) => Claim::Failure(fault.to_string()),
+            Err(fault) => Claim::Uncertain(fault.to_string()),
+        });
+        let (event, changed) = match conclusion {
+            Conclusion::Executed => (Event::Succeed, Some(true)),
+            Conclusion::Unchanged => (Event::Fail, Some(false)),
+            Conclusion::Failed => (Event::Fail, None),
+            Conclusion::Unknown => (Event::LoseTrack, None),
         };
+        let delivery = |position| match self.sent.get(position) {
+            None => Delivery::Unsent,
+            Some(Receipt::Lost) => Delivery::Unanswered,
+            Some(_) => Delivery::Answered,
+        };
+        let effects = (0..self.planned).map(delivery).collect();
         let output = claim.ok().filter(|_| event == Event::Succeed);
-        Judgement { event, reason, outcome: Outcome { changed, effects: self.effects, output, inverse: None } }
+        Judgement { event, reason, outcome: Outcome { changed, effects, output, inverse: None } }
     }
 }
 
@@ -101,27 +92,61 @@ impl Outcome {
 #[cfg(test)]
 mod tests {
     use super::Delivery::*;
+    use super::Receipt::*;
     use super::*;
+
+    const EXECUTED: (Event, Option<bool>) = (Event::Succeed, Some(true));
+    const UNCHANGED: (Event, Option<bool>) = (Event::Fail, Some(false));
+    const FAILED: (Event, Option<bool>) = (Event::Fail, None);
+    const UNKNOWN: (Event, Option<bool>) = (Event::LoseTrack, None);
+
+    /// How a plan of two effects ends if the plugin claims success, fails, cannot tell, or traps.
+    fn endings(sent: &[Receipt], read_back: bool, stopped: Option<&str>) -> [(Event, Option<bool>); 4] {
+        let error = |kind: fn(String) -> Fault| Err(kind(String::new()));
+        [Ok(Value::Null), error(Fault::Failed), error(Fault::Unavailable), error(Fault::Broke)].map(|claim| {
+            let judged =
+                Ledger { planned: 2, sent: sent.into(), read_back, stopped: stopped.map(Into::into) }.judge(claim);
+            assert!(judged.reason.contains(stopped.unwrap_or_default()), "{}", judged.reason);
+            (judged.event, judged.outcome.changed)
+        })
+    }
 
     #[test]
     fn the_ledger_outranks_the_plugin() {
-        let ok = || Ok(Value::Null);
-        let failed = || Err(Fault::Failed(String::new()));
-        let cases = [
-            ([Unsent, Unsent], false, ok(), Event::Fail, Some(false)),
-            ([Unsent, Unsent], false, Err(Fault::Broke(String::new())), Event::Fail, Some(false)),
-            ([Answered, Answered], false, ok(), Event::Succeed, Some(true)),
-            ([Answered, Unsent], true, failed(), Event::Fail, None),
-            ([Answered, Unsent], false, Err(Fault::Broke(String::new())), Event::LoseTrack, None),
-            ([Answered, Answered], false, Err(Fault::Unavailable(String::new())), Event::LoseTrack, None),
-            ([Answered, Unanswered], false, ok(), Event::LoseTrack, None),
-            ([Answered, Unanswered], true, ok(), Event::Succeed, Some(true)),
-            ([Unanswered, Unsent], true, failed(), Event::LoseTrack, None),
+        let cases: [(&[_], _, _); 13] = [
+            (&[], true, [UNCHANGED; 4]),
+            (&[Rejected], false, [UNCHANGED; 4]),
+            (&[Rejected, Rejected], true, [UNCHANGED; 4]),
+            (&[Accepted, Accepted], false, [EXECUTED, FAILED, UNKNOWN, UNKNOWN]),
+            (&[Accepted], false, [FAILED, FAILED, UNKNOWN, UNKNOWN]),
+            (&[Accepted], true, [EXECUTED, FAILED, UNKNOWN, UNKNOWN]),
+            (&[Accepted, Rejected], false, [EXECUTED, FAILED, FAILED, FAILED]),
+            (&[Errored], true, [EXECUTED, FAILED, FAILED, FAILED]),
+            (&[Errored, Accepted], false, [EXECUTED, FAILED, UNKNOWN, UNKNOWN]),
+            (&[Accepted, Lost], false, [UNKNOWN; 4]),
+            (&[Accepted, Lost], true, [EXECUTED, UNKNOWN, UNKNOWN, UNKNOWN]),
+            (&[Accepted, Ambiguous], false, [UNKNOWN; 4]),
+            (&[Ambiguous, Rejected], true, [EXECUTED, UNKNOWN, UNKNOWN, UNKNOWN]),
         ];
-        for (effects, read_back, claim, event, changed) in cases {
-            let judged = Ledger { effects: effects.into(), read_back }.judge(claim);
-            assert_eq!((judged.event, judged.outcome.changed), (event, changed), "{effects:?}");
+        for (sent, read_back, expected) in cases {
+            assert_eq!(endings(sent, read_back, None), expected, "{sent:?}, {read_back}");
         }
+    }
+
+    #[test]
+    fn a_plan_that_the_host_stopped_gives_the_hosts_cause() {
+        let cases: [(&[_], _); 4] =
+            [(&[], UNCHANGED), (&[Rejected], UNCHANGED), (&[Accepted], FAILED), (&[Lost], UNKNOWN)];
+        for (sent, expected) in cases {
+            assert_eq!(endings(sent, true, Some("read-only mode is on")), [expected; 4], "{sent:?}");
+        }
+    }
+
+    #[test]
+    fn only_a_json_rpc_call_that_ran_no_method_is_rejected() {
+        let of = |code: i64| Receipt::of_rpc_error(&format!(r#"{{"code": {code}}}"#));
+        assert_eq!([-32700, -32600, -32601].map(of), [Rejected; 3]);
+        assert_eq!([-32602, -32603, -32001].map(of), [Errored; 3]);
     }
 
     #[test]

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Effect;
+use super::{Effect, FilePath};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -78,8 +78,11 @@ impl Preview {
         self.risk == Risk::High || !self.reversible
     }
 
+    /// The same whatever order a map keeps its keys in.
     pub fn changes_digest(&self) -> String {
-        crate::crypto::digest(crate::json::to_text(&self.changes))
+        let mut changes = self.changes.clone();
+        changes.iter_mut().flat_map(|change| [&mut change.before, &mut change.after]).for_each(Value::sort_all_objects);
+        crate::crypto::digest(crate::json::to_text(&changes))
     }
 
     pub fn resources(&self) -> impl Iterator<Item = &str> + Clone {
@@ -106,10 +109,17 @@ impl Preview {
             Some(format!("the effect `{then}` is now `{now}`"))
         } else if self.effects.len() != later.effects.len() {
             Some(format!("the number of effects went from {} to {}", self.effects.len(), later.effects.len()))
+        } else if let Some(file) = self.replaced_file(later) {
+            Some(format!("the file `{file}` was created, replaced, modified or removed"))
         } else if (self.risk, self.reversible) != (later.risk, later.reversible) {
             Some(format!("the risk or reversibility moved; the risk is now {}", later.risk))
         } else {
             (self.summary != later.summary).then(|| format!("the summary is now `{}`", later.summary))
         }
+    }
+
+    fn replaced_file(&self, later: &Self) -> Option<&FilePath> {
+        let position = self.identities.iter().zip(&later.identities).position(|(then, now)| then != now)?;
+        self.effects.get(position)?.file()
     }
 }

@@ -1,18 +1,20 @@
 //! The sending of an approved plan's effects: in order, once each, and on the record.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 
 use crate::contract::Reply;
 use crate::error::Fault;
-use crate::plan::{Delivery, Ledger, Proposal};
-use crate::target::{Miss, Secrets, Target};
+use crate::plan::ledger::Receipt;
+use crate::plan::{Ledger, Proposal};
+use crate::target::{Bounds, Expected, Miss, OwnChanges, Secrets, Target};
 
 /// The right to go on executing.
 pub trait Lease: Send + Sync {
     /// Succeeds once the store knows that the first `effects` may have been sent, and the lease still holds.
+    /// An error ends the sending for good, and is given as the reason why the plan failed.
     fn clear(&self, effects: usize) -> BoxFuture<'_, Result<(), String>>;
 }
 
@@ -20,11 +22,12 @@ pub struct Execution {
     pub(super) proposal: Arc<Proposal>,
     pub(super) ledger: Ledger,
     lease: Arc<dyn Lease>,
+    own_changes: Arc<Mutex<OwnChanges>>,
 }
 
 impl Execution {
     pub fn new(proposal: Arc<Proposal>, lease: Arc<dyn Lease>) -> Self {
-        Self { ledger: Ledger::new(proposal.preview.effects.len()), proposal, lease }
+        Self { ledger: Ledger::new(proposal.preview.effects.len()), proposal, lease, own_changes: Arc::default() }
     }
 
     pub(super) async fn fire(
@@ -32,24 +35,39 @@ impl Execution {
         position: usize,
         target: &Target,
         secrets: &Secrets,
-        patience: Duration,
+        bounds: Bounds<'_>,
     ) -> Result<Reply, Fault> {
-        let number = position + 1;
-        if self.ledger.effects[..position].iter().any(|&earlier| earlier != Delivery::Answered) {
-            return Err(Fault::Denied(format!("effect {number} cannot be sent before the earlier ones are answered")));
-        }
+        self.send(position, target, secrets, bounds).await.map_err(|miss| {
+            if let Miss::Unsent(fault) = &miss {
+                self.ledger.stopped = Some(fault.to_string());
+            }
+            miss.into()
+        })
+    }
+
+    async fn send(
+        &mut self,
+        position: usize,
+        target: &Target,
+        secrets: &Secrets,
+        bounds: Bounds<'_>,
+    ) -> Result<Reply, Miss> {
+        self.ledger.admit(position).map_err(Fault::Denied)?;
+        let preview = &self.proposal.preview;
+        let previewed = preview.identities.get(position).cloned().flatten();
+        let expected = Expected { previewed, own_changes: Arc::clone(&self.own_changes) };
         // Logging in can be slow, so the lease is checked after it.
-        let sending = target.prepare(&self.proposal.preview.effects[position], secrets, patience).await?;
-        self.lease.clear(number).await.map_err(Fault::Unavailable)?;
+        let sending = target.prepare(&preview.effects[position], secrets, expected, bounds).await?;
+        self.lease.clear(position + 1).await.map_err(Fault::Unavailable)?;
         // Set first, so that it stands if the call is cut off while it waits.
-        self.ledger.effects[position] = Delivery::Unanswered;
+        self.ledger.sent.push(Receipt::Lost);
         self.ledger.read_back = false;
-        let (delivery, reply) = match sending.await {
-            Ok(reply) => (Delivery::Answered, Ok(reply)),
-            Err(Miss::Unsent(fault)) => (Delivery::Unsent, Err(fault)),
-            Err(Miss::Unanswered(why)) => (Delivery::Unanswered, Err(Fault::Unavailable(why))),
-        };
-        self.ledger.effects[position] = delivery;
-        reply
+        let reply = sending.await;
+        if let Err(Miss::Unsent(_)) = reply {
+            self.ledger.sent.pop();
+        }
+        let (receipt, reply) = reply?.receive(secrets);
+        self.ledger.sent[position] = receipt;
+        Ok(reply)
     }
 }

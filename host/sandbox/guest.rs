@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use tokio::time::Instant;
+use wasmtime::ResourceLimiter;
 use wasmtime::component::ResourceTable;
-use wasmtime::{ResourceLimiter, bail};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use super::Execution;
 use super::engine::{MEMORIES, TABLE_ELEMENTS, TABLES};
+use super::exposure::Exposure;
 use super::log::GuestLog;
 use crate::config::Limits;
-use crate::target::{Secrets, Target};
+use crate::error::Fault;
+use crate::target::{Allowance, Secrets, Target};
 
 /// The most handles that a guest can hold: a plan's effects, and some for WASI.
 const MAX_HANDLES: usize = 4096;
@@ -19,7 +21,11 @@ const MAX_HANDLES: usize = 4096;
 pub struct Guest {
     pub target: Arc<Target>,
     pub secrets: Secrets,
+    pub exposure: Exposure,
     pub limits: Limits,
+    pub allowance: Allowance,
+    /// Until this is set, a memory that grows from nothing is being created.
+    pub instantiated: bool,
     pub deadline: Instant,
     pub log: GuestLog,
     pub handles: ResourceTable,
@@ -31,11 +37,25 @@ pub struct Guest {
 }
 
 impl Guest {
-    pub fn new(target: Arc<Target>, secrets: Secrets, limits: Limits, deadline: Instant) -> Self {
+    pub fn new(target: Arc<Target>, secrets: Secrets, limits: Limits, allowance: Allowance, deadline: Instant) -> Self {
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(MAX_HANDLES);
-        let log = GuestLog::default();
-        Self { target, secrets, limits, deadline, log, handles, execution: None, memory: 0, wasi: None }
+        let exposure = Exposure::default();
+        let log = GuestLog::new(exposure.clone());
+        Self {
+            target,
+            secrets,
+            exposure,
+            limits,
+            allowance,
+            instantiated: false,
+            deadline,
+            log,
+            handles,
+            execution: None,
+            memory: 0,
+            wasi: None,
+        }
     }
 }
 
@@ -52,9 +72,14 @@ impl WasiView for Guest {
 
 impl ResourceLimiter for Guest {
     fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
-        self.memory = self.memory.saturating_add(desired.saturating_sub(current));
+        let growth = desired.saturating_sub(current);
+        self.memory = self.memory.saturating_add(growth);
         if self.memory > self.limits.memory.0 {
-            bail!("passed its memory limit of {}", self.limits.memory);
+            return Err(Fault::Broke(format!("passed its memory limit of {}", self.limits.memory)).into());
+        }
+        // A memory's initial pages are shared with the component's other instances until they are written.
+        if current > 0 || self.instantiated {
+            self.allowance.grow(growth)?;
         }
         Ok(true)
     }

@@ -8,26 +8,49 @@ use wasmtime::component::Resource;
 use super::guest::Guest;
 use crate::contract::{self as wit, Approved, effects, files, net, runtime, types};
 use crate::error::Fault;
+use crate::target::{Bounds, Content, Secrets, Unredacted};
 
 /// The outer error traps the guest. The inner one is its to handle.
 type Imported<T> = wasmtime::Result<Result<T, wit::Error>>;
 
 impl Guest {
-    /// How long a read may take. It ends before the call does, so that a slow backend is named as the cause.
-    fn patience(&self) -> Duration {
-        self.time_left().mul_f32(0.9).min(self.limits.time.0.mul_f32(0.75))
+    /// What a read may take. It ends before the call does, so that a slow backend is named as the cause.
+    fn read_bounds(&self) -> Bounds<'_> {
+        let patience = self.time_left().mul_f32(0.9).min(self.limits.time.0.mul_f32(0.75));
+        Bounds { patience, memory: &self.allowance }
     }
 
     fn time_left(&self) -> Duration {
         self.deadline.saturating_duration_since(Instant::now())
     }
 
-    /// Hands over the result of a read, noting that the guest has looked at its target.
-    fn looked<T>(&mut self, result: Result<T, Fault>) -> Imported<T> {
-        if let (Some(execution), Ok(_)) = (&mut self.execution, &result) {
-            execution.ledger.read_back = true;
+    /// Hands over the result of a read, noting a read-back if it `is_answer`.
+    fn deliver<T>(&mut self, result: Result<T, Fault>, is_answer: impl FnOnce(&T) -> bool) -> Imported<T> {
+        match (&result, &mut self.execution) {
+            (Err(busy @ Fault::Busy(_)), _) => return Err(busy.clone().into()),
+            (Ok(reply), Some(execution)) => execution.ledger.read_back |= is_answer(reply),
+            _ => {}
         }
         Ok(result.map_err(Into::into))
+    }
+
+    /// The same for a reply that may hold secrets. While an effect is unsent a guard may rest on the reply, so secret
+    /// arguments stay in it, and are removed from what the plugin emits.
+    fn deliver_redacted<T: Content>(&mut self, result: Result<Unredacted<T>, Fault>) -> Imported<T> {
+        if let Ok(reply) = &result {
+            // A trap, so that the plugin cannot carry on without the reply.
+            reply.check_credentials()?;
+        }
+        let all_sent = self.execution.as_ref().is_some_and(|it| it.ledger.sent.len() == it.ledger.planned);
+        let shown = result.map(|reply| {
+            if all_sent {
+                return reply.redact(&self.secrets);
+            }
+            let reply = reply.redact(&Secrets::default());
+            self.exposure.note(&reply, &self.secrets);
+            reply
+        });
+        self.deliver(shown, T::is_answer)
     }
 }
 
@@ -35,15 +58,15 @@ impl types::Host for Guest {}
 
 impl net::Host for Guest {
     async fn http(&mut self, request: wit::HttpRequest) -> Imported<wit::HttpResponse> {
-        let (target, secrets, patience) = (&self.target, &self.secrets, self.patience());
-        let response = async { target.remote()?.read_http(&request.try_into()?, secrets, patience).await }.await;
-        self.looked(response)
+        let (target, bounds) = (&self.target, self.read_bounds());
+        let response = async { target.remote()?.read_http(&request.try_into()?, bounds).await }.await;
+        self.deliver_redacted(response)
     }
 
     async fn rpc(&mut self, request: wit::RpcRequest) -> Imported<wit::RpcResponse> {
-        let (target, secrets, patience) = (&self.target, &self.secrets, self.patience());
-        let response = async { target.remote()?.read_rpc(&request.try_into()?, secrets, patience).await }.await;
-        self.looked(response)
+        let (target, bounds) = (&self.target, self.read_bounds());
+        let response = async { target.remote()?.read_rpc(&request.try_into()?, bounds).await }.await;
+        self.deliver_redacted(response)
     }
 
     async fn path(&mut self) -> Imported<net::Endpoints> {
@@ -58,18 +81,18 @@ impl files::Host for Guest {
     }
 
     async fn entries(&mut self, directory: wit::FilePath) -> Imported<Vec<files::Entry>> {
-        let entries = self.target.dirs.entries(&directory.into(), self.limits.reply).await;
-        self.looked(entries)
+        let entries = self.target.dirs.entries(&directory.into(), self.limits.reply, self.allowance.clone()).await;
+        self.deliver(entries, |_| true)
     }
 
     async fn stat(&mut self, file: wit::FilePath) -> Imported<Option<files::Metadata>> {
         let metadata = self.target.dirs.stat(&file.into());
-        self.looked(metadata)
+        self.deliver(metadata, |_| true)
     }
 
     async fn read(&mut self, file: wit::FilePath) -> Imported<Vec<u8>> {
-        let contents = self.target.dirs.read(&file.into(), self.limits.reply).await;
-        self.looked(contents.map(|contents| self.secrets.redactor().bytes(contents)))
+        let contents = self.target.dirs.read(&file.into(), self.limits.reply, self.allowance.clone()).await;
+        self.deliver_redacted(contents.map(Unredacted::local))
     }
 }
 
@@ -91,9 +114,9 @@ impl effects::HostApproved for Guest {
     async fn fire(&mut self, effect: Resource<Approved>) -> Imported<wit::Reply> {
         let Approved(position) = self.handles.delete(effect)?;
         // The other half is for finding out what happened if no reply comes.
-        let patience = self.time_left() / 2;
+        let bounds = Bounds { patience: self.time_left() / 2, memory: &self.allowance };
         let Some(execution) = &mut self.execution else { wasmtime::bail!("fired an effect outside `execute`") };
-        Ok(execution.fire(position, &self.target, &self.secrets, patience).await.map_err(Into::into))
+        Ok(execution.fire(position, &self.target, &self.secrets, bounds).await.map_err(Into::into))
     }
 
     async fn drop(&mut self, effect: Resource<Approved>) -> wasmtime::Result<()> {

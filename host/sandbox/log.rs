@@ -1,4 +1,4 @@
-//! What a guest prints or logs: bounded, and made inert before it reaches the host's log.
+//! What a guest prints or logs: bounded, redacted and made inert before it reaches the host's log.
 
 use std::sync::Arc;
 
@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
+use super::exposure::Exposure;
 use crate::contract::runtime::Level;
 use crate::text::inert;
 
@@ -15,8 +16,11 @@ const BUDGET: usize = 16 << 10;
 /// What a line costs beyond its text, so that empty lines are not free.
 const LINE_COST: usize = 64;
 
-#[derive(Clone, Default)]
-pub struct GuestLog(Arc<Mutex<Written>>);
+#[derive(Clone)]
+pub struct GuestLog {
+    written: Arc<Mutex<Written>>,
+    exposure: Exposure,
+}
 
 #[derive(Default)]
 struct Written {
@@ -34,8 +38,13 @@ impl Written {
 }
 
 impl GuestLog {
+    pub fn new(exposure: Exposure) -> Self {
+        Self { written: Arc::default(), exposure }
+    }
+
     pub fn line(&self, plugin: &str, level: Level, message: &str) {
-        let message = inert(&String::from_utf8_lossy(self.0.lock().afford(message.as_bytes(), LINE_COST)));
+        let message = String::from_utf8_lossy(self.written.lock().afford(message.as_bytes(), LINE_COST));
+        let message = inert(&self.exposure.message(message.into_owned()));
         match level {
             _ if message.is_empty() => {}
             Level::Debug => tracing::debug!(plugin, "{message}"),
@@ -47,7 +56,8 @@ impl GuestLog {
 
     /// Logs what went to stdout and stderr, and returns it.
     pub fn flush(&self, plugin: &str) -> String {
-        let printed = String::from_utf8_lossy(&std::mem::take(&mut self.0.lock().printed)).into_owned();
+        let printed = String::from_utf8_lossy(&std::mem::take(&mut self.written.lock().printed)).into_owned();
+        let printed = self.exposure.message(printed);
         for line in printed.lines().filter(|line| !line.is_empty()).take(BUDGET / LINE_COST) {
             tracing::info!(plugin, "{}", inert(line));
         }
@@ -74,7 +84,7 @@ impl StdoutStream for GuestLog {
 
 impl OutputStream for GuestLog {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        let mut written = self.0.lock();
+        let mut written = self.written.lock();
         let kept = written.afford(&bytes, 0);
         written.printed.extend(kept);
         Ok(())

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::sync::Mutex;
 use tokio::time::Instant;
-use wasmtime::{Engine, Store, Trap, UpdateDeadline, WasmBacktrace, format_err};
+use wasmtime::{Engine, Store, Trap, UpdateDeadline, WasmBacktrace};
 
 use super::guest::Guest;
 use crate::config::Limits;
@@ -45,25 +45,28 @@ pub async fn within<T>(
         let progress = call.as_mut().poll(context);
         computed += resumed.elapsed();
         if progress.is_pending() && computed > cpu {
-            return Poll::Ready(Err(format_err!("passed its cpu limit of {cpu:?}")));
+            return Poll::Ready(Err(Fault::Broke(format!("passed its cpu limit of {cpu:?}")).into()));
         }
         progress
     });
-    let late = |_| Err(format_err!("passed its time limit of {:.1?}", deadline - began));
+    let late = |_| Err(Fault::Broke(format!("passed its time limit of {:.1?}", deadline - began)).into());
     tokio::time::timeout_at(deadline, metered).await.unwrap_or_else(late)
 }
 
 /// Words a trap for the caller, and logs its backtrace for the plugin's author.
 pub fn explain(error: &wasmtime::Error, printed: &str, plugin: &str, limits: Limits) -> Fault {
     let cause = error.root_cause().to_string();
-    let what = match error.downcast_ref::<Trap>() {
-        Some(Trap::StackOverflow) => "overflowed its stack".into(),
+    let what = match (error.downcast_ref::<Fault>(), error.downcast_ref::<Trap>()) {
+        (Some(Fault::Broke(what)), _) => what.clone(),
+        // The host ended the call for a reason that is not the plugin's fault.
+        (Some(fault), _) => return fault.clone(),
+        (_, Some(Trap::StackOverflow)) => "overflowed its stack".into(),
         // A guest's runtime prints its panic or exception just before it traps.
-        Some(_) if !printed.trim().is_empty() => format!("crashed: {}", last_words(printed)),
-        Some(trap) => format!("crashed: {trap}"),
-        None if cause.contains("fuel") => format!("passed its output limit of {}", limits.output),
-        None if cause.starts_with("passed its") => cause,
-        None => format!("broke the contract: {cause}"),
+        (_, Some(_)) if !printed.trim().is_empty() => format!("crashed: {}", last_words(printed)),
+        (_, Some(trap)) => format!("crashed: {trap}"),
+        // Wasmtime does not export this error's type. The match chooses only the wording.
+        _ if cause.contains("fuel allocated for hostcalls") => format!("passed its output limit of {}", limits.output),
+        _ => format!("broke the contract: {cause}"),
     };
     let what = clip(what, 1024);
     tracing::error!(plugin, "the plugin {}", inert(&what));

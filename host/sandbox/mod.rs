@@ -4,6 +4,7 @@ mod cache;
 mod component;
 mod engine;
 mod execution;
+mod exposure;
 mod guest;
 mod imports;
 mod log;
@@ -27,7 +28,7 @@ use crate::config::Limits;
 use crate::contract::{self as wit, Approved, Exports, ExportsPre};
 use crate::error::Fault;
 use crate::plan::{Ledger, Preview};
-use crate::target::{Secrets, Target};
+use crate::target::{Allowance, Secrets, Target};
 
 /// How long `execute` may take unless its tool says otherwise.
 const EXECUTE_SECONDS: u32 = 60;
@@ -50,6 +51,8 @@ pub struct Seat {
     linked: ExportsPre<Guest>,
     target: Arc<Target>,
     limits: Limits,
+    /// Set from the start of an execution, so that neither it nor the preview of its inverse is refused memory.
+    executing: bool,
     _permits: (OwnedSemaphorePermit, SemaphorePermit<'static>),
 }
 
@@ -76,7 +79,7 @@ impl Sandbox {
         let busy = || Fault::Busy(format!("the plugin `{}`", self.target.instance));
         let _queued = self.queue.try_acquire().map_err(|_| busy())?;
         let permits = tokio::time::timeout(MAX_QUEUEING.min(self.limits.time.0), permits).await.map_err(|_| busy())?;
-        Ok(Seat { linked, target: Arc::clone(&self.target), limits: self.limits, _permits: permits })
+        Ok(Seat { linked, target: Arc::clone(&self.target), limits: self.limits, executing: false, _permits: permits })
     }
 }
 
@@ -111,13 +114,16 @@ impl Seat {
                 Err(error) => Err(error.into()),
             })
         });
-        let found = both.await??;
-        if let Previewed::Plan(preview) = &found {
-            // Nobody is asked to approve what could never be sent.
-            let checked = preview.effects.iter().try_for_each(|effect| self.target.check(effect, secrets));
-            checked.map_err(|why| Fault::Broke(format!("planned an effect that cannot be sent: {why}")))?;
-        }
-        Ok(found)
+        let found = both.await.flatten().and_then(|mut found| {
+            if let Previewed::Plan(preview) = &mut found {
+                // Nobody is asked to approve what could never be sent.
+                let checked = preview.effects.iter().try_for_each(|effect| self.target.check(effect, secrets));
+                checked.map_err(|why| Fault::Broke(format!("planned an effect that cannot be sent: {why}")))?;
+                preview.identities = self.target.identities(&preview.effects);
+            }
+            Ok(found)
+        });
+        store.data().exposure.previewed(found)
     }
 
     /// Returns what the host saw sent, and what the plugin claims came of it.
@@ -128,10 +134,11 @@ impl Seat {
         secrets: &Secrets,
         execution: Execution,
     ) -> (Ledger, Result<wit::Outcome, Fault>) {
+        self.executing = true;
         let asked = Duration::from_secs(traits.deadline_seconds.unwrap_or(EXECUTE_SECONDS).into());
         let mut store = self.store(secrets.clone(), asked.min(self.limits.execute.0));
         let changes: Vec<_> = execution.proposal.preview.changes.iter().map(wit::Change::from).collect();
-        let effects = execution.ledger.effects.len();
+        let effects = execution.ledger.planned;
         store.data_mut().execution = Some(execution);
         let claim = self.run(&mut store, async |exports, store| {
             let handles = &mut store.data_mut().handles;
@@ -140,11 +147,13 @@ impl Seat {
             exports.call_execute(store, call, &changes, &effects).await
         });
         let claim = claim.await.and_then(|claim| Ok(claim?));
+        let claim = store.data().exposure.outcome(claim);
         (store.into_data().execution.expect("it was set above").ledger, claim)
     }
 
     fn store(&self, secrets: Secrets, time: Duration) -> Store<Guest> {
-        let guest = Guest::new(Arc::clone(&self.target), secrets, self.limits, Instant::now() + time);
+        let allowance = if self.executing { Allowance::assured() } else { Allowance::refusable() };
+        let guest = Guest::new(Arc::clone(&self.target), secrets, self.limits, allowance, Instant::now() + time);
         meter::store(self.linked.engine(), guest)
     }
 
@@ -154,7 +163,11 @@ impl Seat {
         export: impl AsyncFnOnce(Exports, &mut Store<Guest>) -> wasmtime::Result<T>,
     ) -> Result<T, Fault> {
         let (deadline, log) = (store.data().deadline, store.data().log.clone());
-        let call = async { export(self.linked.instantiate_async(&mut *store).await?, store).await };
+        let call = async {
+            let exports = self.linked.instantiate_async(&mut *store).await?;
+            store.data_mut().instantiated = true;
+            export(exports, store).await
+        };
         let result = meter::within(deadline, self.limits.cpu.0, call).await;
         let printed = log.flush(&self.target.instance);
         result.map_err(|error| meter::explain(&error, &printed, &self.target.instance, self.limits))

@@ -7,7 +7,6 @@ use base64::engine::general_purpose::STANDARD;
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 
 use super::Secrets;
-use super::secrets::Redactor;
 use crate::config::{InstanceConfig, SecretSource};
 use crate::contract::Auth;
 use crate::error::Fault;
@@ -73,11 +72,14 @@ impl Credentials {
         Ok(Some((name, value)))
     }
 
-    /// Hides both credentials, and a call's secret arguments.
-    pub fn redactor(&self, arguments: &Secrets) -> Redactor {
-        let sources = [&self.read, &self.write].into_iter().flatten();
-        sources.filter_map(|source| source.read().ok()).fold(arguments.redactor(), |redactor, credential| {
-            redactor.hiding(credential.split_once(':').map(|(_, password)| password).into_iter().chain([&*credential]))
-        })
+    /// What no reply may show: each credential and any password within it, with its key in pawl.toml.
+    pub fn to_hide(&self) -> Vec<(&'static str, String)> {
+        let mut hidden = Vec::new();
+        for (key, source) in [("credential", &self.read), ("write_credential", &self.write)] {
+            let Some(Ok(credential)) = source.as_ref().map(SecretSource::read) else { continue };
+            hidden.extend(credential.split_once(':').map(|(_, password)| (key, password.to_owned())));
+            hidden.push((key, credential));
+        }
+        hidden
     }
 }

@@ -1,24 +1,22 @@
 //! An instance's directories. No path and no link leads out of one.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use cap_std::fs::{Dir, FileType, MetadataExt, OpenOptions, OpenOptionsExt};
+use cap_std::fs::{Dir, FileType};
 use rustix::fs::Access;
 
-use super::Miss;
+use super::{Allowance, identity};
 use crate::clock::Timestamp;
 use crate::config::{InstanceConfig, Size};
-use crate::contract::Reply;
 use crate::contract::files::{Entry, Kind, Metadata};
-use crate::crypto;
 use crate::error::Fault;
 use crate::plan::FilePath;
 use crate::sandbox::Cache;
 
 /// Starts the name of a file that is still being written. Plugins do not see these.
-const DRAFT: &str = ".pawl-draft-";
+pub const DRAFT: &str = ".pawl-draft-";
 
 #[derive(Default)]
 pub struct Dirs(BTreeMap<String, Root>);
@@ -85,7 +83,7 @@ impl Dirs {
     }
 
     /// Runs slow work off the thread that serves other calls.
-    async fn work<T: Send + 'static>(
+    pub(super) async fn work<T: Send + 'static>(
         &self,
         file: &FilePath,
         work: impl FnOnce(Dir, &Path) -> io::Result<T> + Send + 'static,
@@ -96,21 +94,24 @@ impl Dirs {
 
     pub fn stat(&self, file: &FilePath) -> Result<Option<Metadata>, Fault> {
         let (dir, path) = self.open(file)?;
-        let found = match dir.symlink_metadata(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            other => other.map_err(|error| fault(file, &error))?,
-        };
-        // An inode's number is reused, but its change time cannot be set back.
-        let identity = (found.ino(), found.ctime(), found.ctime_nsec(), found.mtime(), found.mtime_nsec(), found.len());
-        Ok(Some(Metadata {
+        let found = identity::find(&dir, &path).map_err(|error| fault(file, &error))?;
+        Ok(found.map(|found| Metadata {
             kind: kind(found.file_type()),
             size: found.len(),
             modified: found.modified().map_or(Timestamp(0), |time| time.into_std().into()).to_string(),
-            identity: crypto::digest(format!("{identity:?}")).chars().take(32).collect(),
+            identity: identity::for_plugin(&found),
         }))
     }
 
-    pub async fn entries(&self, directory: &FilePath, limit: Size) -> Result<Vec<Entry>, Fault> {
+    /// Which file is there, for a plan to record. One that cannot be looked at gets an identity that no file has.
+    pub fn identity(&self, file: &FilePath) -> Option<String> {
+        match self.open(file).map(|(dir, path)| identity::find(&dir, &path)) {
+            Ok(Ok(found)) => found.as_ref().map(identity::for_plan),
+            _ => Some("unreachable".into()),
+        }
+    }
+
+    pub async fn entries(&self, directory: &FilePath, limit: Size, memory: Allowance) -> Result<Vec<Entry>, Fault> {
         let listed = self.work(directory, move |dir, path| {
             let (mut entries, mut bytes) = (Vec::new(), 0);
             for entry in dir.read_dir(path)? {
@@ -119,7 +120,7 @@ impl Dirs {
                     continue;
                 };
                 bytes += name.len() + size_of::<Entry>();
-                within(limit, bytes)?;
+                within(limit, &memory, bytes)?;
                 entries.push(Entry { name, kind: kind(entry.file_type()?) });
             }
             entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
@@ -128,7 +129,7 @@ impl Dirs {
         listed.await?.map_err(|error| fault(directory, &error))
     }
 
-    pub async fn read(&self, file: &FilePath, limit: Size) -> Result<Vec<u8>, Fault> {
+    pub async fn read(&self, file: &FilePath, limit: Size, memory: Allowance) -> Result<Vec<u8>, Fault> {
         if !self.root(file)?.readable {
             return Err(Fault::Denied(format!(
                 "`{file}` may not be read; to allow it, add `readable = [{:?}]` to the instance",
@@ -137,63 +138,26 @@ impl Dirs {
         }
         let contents = self.work(file, move |dir, path| {
             // Opening a pipe would hold this thread for ever.
-            if !dir.metadata(path)?.is_file() {
+            let found = dir.metadata(path)?;
+            if !found.is_file() {
                 return Err(io::Error::other("it is not a regular file"));
             }
-            let mut contents = Vec::new();
-            within(limit, dir.open(path)?.take(limit.0 as u64 + 1).read_to_end(&mut contents)?)?;
+            let size = found.len().try_into().unwrap_or(usize::MAX);
+            within(limit, &memory, size)?;
+            let mut contents = Vec::with_capacity(size);
+            within(limit, &memory, dir.open(path)?.take(limit.0 as u64 + 1).read_to_end(&mut contents)?)?;
             Ok(contents)
         });
         contents.await?.map_err(|error| fault(file, &error))
     }
-
-    pub async fn create(&self, file: &FilePath, contents: String) -> Result<Reply, Miss> {
-        // Unlike a rename, a link fails if the name is taken.
-        self.change(file, move |dir, name| publish(dir, &contents, |draft| dir.hard_link(draft, dir, name))).await
-    }
-
-    pub async fn replace(&self, file: &FilePath, contents: String) -> Result<Reply, Miss> {
-        self.change(file, move |dir, name| publish(dir, &contents, |draft| dir.rename(draft, dir, name))).await
-    }
-
-    pub async fn remove(&self, file: &FilePath) -> Result<Reply, Miss> {
-        self.change(file, |dir, name| dir.remove_file(name)).await
-    }
-
-    /// Changes one name in a directory, durably.
-    async fn change(
-        &self,
-        file: &FilePath,
-        change: impl FnOnce(&Dir, &Path) -> io::Result<()> + Send + 'static,
-    ) -> Result<Reply, Miss> {
-        let changed = self.work(file, |dir, path| {
-            let parent = dir.open_dir(Path::new(".").join(path.parent().unwrap_or(path)))?;
-            change(&parent, path.file_name().unwrap_or_default().as_ref())?;
-            Ok(parent.open(".").and_then(|parent| parent.sync_all()))
-        });
-        match changed.await? {
-            Ok(Ok(())) => Ok(Reply::File(Ok(()))),
-            Ok(Err(error)) => Err(Miss::Unanswered(format!("`{file}` was changed, but may not be on disk: {error}"))),
-            Err(error) => Ok(Reply::File(Err(format!("`{file}`: {error}")))),
-        }
-    }
 }
 
-/// Writes an owner-only draft, and has `name` give it its place, so that no reader sees half a file.
-fn publish(dir: &Dir, contents: &str, name: impl FnOnce(&str) -> io::Result<()>) -> io::Result<()> {
-    let draft = format!("{DRAFT}{}", crypto::random::<8>());
-    let mut file = dir.open_with(&draft, OpenOptions::new().write(true).create_new(true).mode(0o600))?;
-    let published = file.write_all(contents.as_bytes()).and_then(|()| file.sync_all()).and_then(|()| name(&draft));
-    // After a rename it is gone already.
-    _ = dir.remove_file(&draft);
-    published
-}
-
-fn within(limit: Size, bytes: usize) -> io::Result<()> {
+/// Holds a buffer of this size to the instance's limit, and charges the call for it.
+fn within(limit: Size, memory: &Allowance, bytes: usize) -> io::Result<()> {
     if bytes > limit.0 {
         return Err(io::Error::other(format!("it is larger than the plugin's `limits.reply` of {limit}")));
     }
-    Ok(())
+    memory.buffer(bytes).map_err(io::Error::other)
 }
 
 fn kind(kind: FileType) -> Kind {
@@ -206,6 +170,9 @@ fn kind(kind: FileType) -> Kind {
 }
 
 fn fault(file: &FilePath, error: &io::Error) -> Fault {
+    if let Some(fault) = error.get_ref().and_then(|inner| inner.downcast_ref::<Fault>()) {
+        return fault.clone();
+    }
     match error.kind() {
         io::ErrorKind::PermissionDenied => Fault::Denied(format!("`{file}`: {error}")),
         _ => Fault::Failed(format!("`{file}`: {error}")),

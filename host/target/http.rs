@@ -5,8 +5,7 @@ use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
 use super::credential::Access;
-use super::secrets::Redactor;
-use super::{Miss, paths};
+use super::{Allowance, Miss, paths};
 use crate::config::Size;
 use crate::contract::HttpResponse;
 use crate::error::Fault;
@@ -60,20 +59,27 @@ pub fn headers(request: &HttpRequest, access: Access) -> Result<HeaderMap, Fault
     Ok(headers)
 }
 
-pub async fn exchange(request: RequestBuilder, limit: Size, redactor: &Redactor) -> Result<HttpResponse, Miss> {
-    let mut response = request.send().await.map_err(miss)?;
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(miss)? {
-        if body.len() + chunk.len() > limit.0 {
+pub async fn exchange(request: RequestBuilder, limit: Size, memory: &Allowance) -> Result<HttpResponse, Miss> {
+    let admit = |bytes: usize| {
+        if bytes > limit.0 {
             return Err(Miss::Unanswered(format!("the backend's reply is larger than `limits.reply`, {limit}")));
         }
-        body.extend(chunk);
+        Ok(memory.buffer(bytes)?)
+    };
+    let mut response = request.send().await.map_err(miss)?;
+    // Charged at once, so that large replies do not each take part of the budget and then all fail.
+    let announced = response.content_length().unwrap_or(0).try_into().unwrap_or(usize::MAX);
+    admit(announced)?;
+    let mut body = Vec::with_capacity(announced);
+    while let Some(chunk) = response.chunk().await.map_err(miss)? {
+        admit(body.len() + chunk.len())?;
+        body.extend_from_slice(&chunk);
     }
     // A session's cookie is as good as the credential that opened it.
-    let headers = response.headers().iter().filter(|(name, _)| *name != "set-cookie").map(|(name, value)| {
-        (redactor.text(name.to_string()), redactor.text(String::from_utf8_lossy(value.as_bytes()).into_owned()))
-    });
-    Ok(HttpResponse { status: response.status().as_u16(), headers: headers.collect(), body: redactor.bytes(body) })
+    let headers = response.headers().iter().filter(|(name, _)| *name != "set-cookie");
+    let headers =
+        headers.map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()));
+    Ok(HttpResponse { status: response.status().as_u16(), headers: headers.collect(), body })
 }
 
 fn miss(error: reqwest::Error) -> Miss {

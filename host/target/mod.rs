@@ -1,10 +1,16 @@
 //! The one system that an instance is pointed at: its directories, and its URL.
 
+mod allowance;
 mod credential;
+mod file_effect;
 mod files;
 mod http;
+mod identity;
 mod paths;
+mod redactor;
 mod remote;
+mod reply;
+mod retry_after;
 mod routes;
 mod rpc;
 mod secrets;
@@ -16,8 +22,14 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::{Map, Value};
 
+pub use allowance::Allowance;
+pub use file_effect::Expected;
+use file_effect::Operation;
 use files::Dirs;
+pub use identity::OwnChanges;
+pub use redactor::Redactor;
 use remote::Remote;
+pub use reply::{Content, Unredacted};
 pub use secrets::{Secrets, marker};
 
 use crate::config::InstanceConfig;
@@ -48,7 +60,14 @@ impl From<Fault> for Miss {
 }
 
 /// An effect that is sent when this is first polled.
-type Sending<'a> = BoxFuture<'a, Result<Reply, Miss>>;
+type Sending<'a> = BoxFuture<'a, Result<Unredacted<Reply>, Miss>>;
+
+/// What one request may take.
+#[derive(Clone, Copy)]
+pub struct Bounds<'a> {
+    pub patience: Duration,
+    pub memory: &'a Allowance,
+}
 
 impl Target {
     /// No target, for `describe`.
@@ -95,21 +114,31 @@ impl Target {
         }
     }
 
+    /// For each effect, which file is there now. Empty if no effect is on a file.
+    pub fn identities(&self, effects: &[Effect]) -> Vec<Option<String>> {
+        if effects.iter().all(|effect| effect.file().is_none()) {
+            return Vec::new();
+        }
+        effects.iter().map(|effect| self.dirs.identity(effect.file()?)).collect()
+    }
+
     /// Does all that comes before sending an effect.
     pub async fn prepare<'a>(
         &'a self,
         effect: &'a Effect,
-        secrets: &'a Secrets,
-        patience: Duration,
+        secrets: &Secrets,
+        expected: Expected,
+        bounds: Bounds<'a>,
     ) -> Result<Sending<'a>, Fault> {
         let payload = effect.payload().map(|payload| secrets.splice(payload)).transpose()?;
         let contents = || payload.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned();
-        Ok(match effect {
-            Effect::Http(request) => self.remote()?.write_http(request, payload, secrets, patience).boxed(),
-            Effect::Rpc(request) => self.remote()?.prepare_rpc(&request.method, payload, secrets, patience).await?,
-            Effect::CreateFile(write) => self.dirs.create(&write.file, contents()).boxed(),
-            Effect::ReplaceFile(write) => self.dirs.replace(&write.file, contents()).boxed(),
-            Effect::RemoveFile(file) => self.dirs.remove(file).boxed(),
-        })
+        let (file, operation) = match effect {
+            Effect::Http(request) => return Ok(self.remote()?.write_http(request, payload, bounds).boxed()),
+            Effect::Rpc(request) => return self.remote()?.prepare_rpc(&request.method, payload, bounds.patience).await,
+            Effect::CreateFile(write) => (&write.file, Operation::Create(contents())),
+            Effect::ReplaceFile(write) => (&write.file, Operation::Replace(contents())),
+            Effect::RemoveFile(file) => (file, Operation::Remove),
+        };
+        Ok(file_effect::send(&self.dirs, file, operation, expected).boxed())
     }
 }

@@ -1,5 +1,6 @@
-//! A target on the network. Reads are tried twice; effects never are.
+//! A target on the network. Reads may be tried again; effects never are.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,9 +14,10 @@ use tokio::time::timeout;
 use url::Url;
 
 use super::credential::{Access, Credentials};
+use super::retry_after::RetryAfter;
 use super::routes::Routes;
 use super::rpc::Socket;
-use super::{Miss, Secrets, Sending, http};
+use super::{Allowance, Bounds, Miss, Redactor, Sending, Unredacted, http};
 use crate::config::{InstanceConfig, Size};
 use crate::contract::net::Endpoints;
 use crate::contract::{Auth, HttpResponse, Manifest, Reply, RpcResponse};
@@ -37,6 +39,7 @@ pub struct Remote {
     routes: Routes,
     dialer: Dialer,
     limit: Size,
+    retry_after: RetryAfter,
     /// One for each credential.
     sessions: [Mutex<Option<Session>>; 2],
 }
@@ -64,13 +67,16 @@ impl Remote {
             Some(fingerprint) => Dialer::trusting(Trust::Pinned(fingerprint.get_ref().0.clone())),
             None => Dialer::to(&url, config.ca_file.as_ref().map(|file| home.join(file.get_ref())).as_deref())?,
         };
+        let headers = config.headers.iter().map(|(name, value)| (name.get_ref().clone(), value.clone()));
+        let headers: HashMap<_, _> = headers.collect();
         Ok(Self {
             url,
-            headers: HeaderMap::try_from(&config.headers).map_err(|error| format!("`headers` is unsound: {error}"))?,
+            headers: HeaderMap::try_from(&headers).map_err(|error| format!("`headers` is unsound: {error}"))?,
             credentials: Credentials::new(config, home, manifest.auth.clone())?,
             routes: Routes::new(&manifest.reads, settings)?,
             dialer,
             limit: config.limits.reply,
+            retry_after: RetryAfter::default(),
             sessions: Default::default(),
         })
     }
@@ -116,8 +122,10 @@ impl Remote {
             connected.unwrap_or_else(|late| Err(late.into())).map_err(|error| http::down(&error))?;
             return Ok(format!("{url} is up; not tried, since the plugin has no GET route without a wildcard"));
         };
-        let status =
-            patiently(2 * CONNECT_TIMEOUT, self.http(&request, None, access, &Secrets::default())).await?.status;
+        let status = patiently(2 * CONNECT_TIMEOUT, self.http(&request, None, access, &Allowance::refusable()))
+            .await?
+            .content
+            .status;
         let answer = format!("{url} answers {status} to GET {}", request.path);
         match status {
             200..=299 => Ok(answer),
@@ -134,21 +142,23 @@ impl Remote {
     pub async fn read_http(
         &self,
         request: &HttpRequest,
-        secrets: &Secrets,
-        patience: Duration,
-    ) -> Result<HttpResponse, Fault> {
+        bounds: Bounds<'_>,
+    ) -> Result<Unredacted<HttpResponse>, Fault> {
         self.routes.allow_http(request)?;
-        read(patience, || self.http(request, request.body.as_ref(), Access::Read, secrets)).await
+        let deadline = tokio::time::Instant::now() + bounds.patience;
+        let attempt = || self.http(request, request.body.as_ref(), Access::Read, bounds.memory);
+        let left = || deadline.saturating_duration_since(tokio::time::Instant::now());
+        self.retry_after.heed(deadline, |reply: &Unredacted<_>| &reply.content, || read(left(), attempt)).await
     }
 
     pub async fn write_http(
         &self,
         request: &HttpRequest,
         body: Option<Value>,
-        secrets: &Secrets,
-        patience: Duration,
-    ) -> Result<Reply, Miss> {
-        patiently(patience, self.http(request, body.as_ref(), Access::Write, secrets)).await.map(Reply::Http)
+        bounds: Bounds<'_>,
+    ) -> Result<Unredacted<Reply>, Miss> {
+        let reply = patiently(bounds.patience, self.http(request, body.as_ref(), Access::Write, bounds.memory));
+        Ok(reply.await?.map(Reply::Http))
     }
 
     async fn http(
@@ -156,8 +166,8 @@ impl Remote {
         request: &HttpRequest,
         body: Option<&Value>,
         access: Access,
-        secrets: &Secrets,
-    ) -> Result<HttpResponse, Miss> {
+        memory: &Allowance,
+    ) -> Result<Unredacted<HttpResponse>, Miss> {
         let mut outgoing = self
             .dialer
             .http()
@@ -167,20 +177,23 @@ impl Remote {
         if let Some(body) = body {
             outgoing = outgoing.body(body.to_string());
         }
-        http::exchange(outgoing, self.limit, &self.credentials.redactor(secrets)).await
+        let credentials = self.credentials.to_hide();
+        Ok(Unredacted { content: http::exchange(outgoing, self.limit, memory).await?, credentials })
     }
 
     pub async fn read_rpc(
         &self,
         request: &RpcRequest,
-        secrets: &Secrets,
-        patience: Duration,
-    ) -> Result<RpcResponse, Fault> {
+        Bounds { patience, memory }: Bounds<'_>,
+    ) -> Result<Unredacted<RpcResponse>, Fault> {
         self.routes.allow_rpc(&request.method)?;
         let began = Instant::now();
         let attempt = || async {
             let socket = self.socket(Access::Read).await?;
-            self.rpc(&socket, &request.method, request.params.clone(), secrets).await
+            let reply = self.rpc(&socket, &request.method, request.params.clone()).await?;
+            let (RpcResponse::Success(json) | RpcResponse::Failure(json)) = &reply.content;
+            memory.buffer(json.len())?;
+            Ok(reply)
         };
         let response = read(patience, attempt).await;
         if began.elapsed() >= patience {
@@ -194,7 +207,6 @@ impl Remote {
         &'a self,
         method: &'a str,
         params: Option<Value>,
-        secrets: &'a Secrets,
         patience: Duration,
     ) -> Result<Sending<'a>, Fault> {
         let mut socket = self.socket(Access::Write).await?;
@@ -203,17 +215,13 @@ impl Remote {
             self.forget_session(Access::Write);
             socket = self.socket(Access::Write).await?;
         }
-        let call = async move { self.rpc(&socket, method, params.unwrap_or_default(), secrets).await.map(Reply::Rpc) };
+        let call = async move { Ok(self.rpc(&socket, method, params.unwrap_or_default()).await?.map(Reply::Rpc)) };
         Ok(patiently(patience, call).boxed())
     }
 
-    async fn rpc(&self, socket: &Socket, method: &str, params: Value, secrets: &Secrets) -> Result<RpcResponse, Miss> {
-        let redactor = self.credentials.redactor(secrets);
-        let redact = |json: String| String::from_utf8_lossy(&redactor.bytes(json.into())).into_owned();
-        Ok(match socket.call(method, params).await? {
-            RpcResponse::Success(result) => RpcResponse::Success(redact(result)),
-            RpcResponse::Failure(error) => RpcResponse::Failure(redact(error)),
-        })
+    async fn rpc(&self, socket: &Socket, method: &str, params: Value) -> Result<Unredacted<RpcResponse>, Miss> {
+        let credentials = self.credentials.to_hide();
+        Ok(Unredacted { content: socket.call(method, params).await?, credentials })
     }
 
     fn session(&self, access: Access) -> &Mutex<Option<Session>> {
@@ -251,16 +259,19 @@ impl Remote {
         let filled = logins.iter().find_map(|login| Some((login, parts.splice(&parse(&login.params)).ok()?)));
         let (login, params) =
             filled.ok_or(Fault::Denied("the credential must be a name, a colon and a secret".into()))?;
-        let said = match self.rpc(&socket, &login.method, params, &Secrets::default()).await? {
-            RpcResponse::Success(result) => parse(&result).pointer(&login.success_at).cloned().unwrap_or_default(),
-            RpcResponse::Failure(error) => return Err(unauthorized(&parse(&error)["message"])),
+        let Unredacted { content, credentials } = self.rpc(&socket, &login.method, params).await?;
+        let said = match content {
+            RpcResponse::Success(result) => {
+                match parse(&result).pointer(&login.success_at).cloned().unwrap_or_default() {
+                    said if said == parse(&login.success) => return Ok(socket),
+                    said => said,
+                }
+            }
+            RpcResponse::Failure(error) => parse(&error)["message"].clone(),
         };
-        if said == parse(&login.success) { Ok(socket) } else { Err(unauthorized(&said)) }
+        let said = Redactor::default().hiding(credentials.iter().map(|(_, secret)| secret)).json(said.to_string());
+        Err(Fault::Denied(format!("unauthorized: the backend refused the login, saying {said}; check the credential")))
     }
-}
-
-fn unauthorized(said: &Value) -> Fault {
-    Fault::Denied(format!("unauthorized: the backend refused the login, saying {said}; check the credential"))
 }
 
 fn slow(patience: Duration) -> String {

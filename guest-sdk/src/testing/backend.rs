@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value, json};
 
+use super::ledger::{self, Ledger, Receipt};
 use super::paths;
 use crate::Error;
 use crate::host::wit;
@@ -38,10 +39,8 @@ pub struct Backend {
     writes: usize,
     pub path: Option<wit::Endpoints>,
     approved: Vec<wit::Effect>,
-    answered: usize,
     pub fired: Vec<String>,
-    pub lost: bool,
-    pub read_back: bool,
+    pub ledger: Ledger,
 }
 
 fn properties(schema: &str) -> Map<String, Value> {
@@ -79,10 +78,18 @@ impl Backend {
         self.files.insert(path.into(), (contents.into(), self.writes));
     }
 
-    /// Returns how many effects were fired before these.
-    pub fn approve(&mut self, effects: &[wit::Effect]) -> usize {
-        (self.approved, self.answered, self.lost) = (effects.into(), 0, false);
-        self.fired.len()
+    pub fn approve(&mut self, effects: &[wit::Effect]) {
+        (self.approved, self.ledger) = (effects.into(), Ledger::new(effects.len()));
+    }
+
+    /// Which write the file that an effect names comes from, if there is such a file.
+    pub fn identity(&self, effect: &wit::Effect) -> Option<usize> {
+        let file = match effect {
+            wit::Effect::CreateFile(write) | wit::Effect::ReplaceFile(write) => &write.file,
+            wit::Effect::RemoveFile(file) => file,
+            wit::Effect::Http(_) | wit::Effect::Rpc(_) => return None,
+        };
+        self.files.get(&self.locate(file).ok()?).map(|&(_, write)| write)
     }
 
     fn reply(&self, request: &str) -> Imported<Scripted> {
@@ -157,8 +164,13 @@ pub fn line(effect: &wit::Effect) -> crate::Result<String> {
     })
 }
 
-fn looking<T>(read: impl FnOnce(&Backend) -> Imported<T>) -> Imported<T> {
-    CURRENT.with_borrow_mut(|backend| read(backend).inspect(|_| backend.read_back = true))
+/// Makes a read, which is a read-back if its reply `counts`.
+fn reading<T>(counts: impl FnOnce(&T) -> bool, read: impl FnOnce(&Backend) -> Imported<T>) -> Imported<T> {
+    CURRENT.with_borrow_mut(|backend| read(backend).inspect(|reply| backend.ledger.read_back |= counts(reply)))
+}
+
+fn reading_files<T>(read: impl FnOnce(&Backend) -> Imported<T>) -> Imported<T> {
+    reading(|_| true, read)
 }
 
 fn undeclared(read: &str) -> wit::Error {
@@ -166,7 +178,8 @@ fn undeclared(read: &str) -> wit::Error {
 }
 
 pub fn http(request: &wit::HttpRequest) -> Imported<wit::HttpResponse> {
-    looking(|backend| {
+    let counts = |response: &wit::HttpResponse| ledger::http_read_counts(response.status);
+    reading(counts, |backend| {
         let path = paths::segments(&request.path).map_err(wit::Error::Denied)?;
         let allows = |route: &wit::Route| {
             matches!(route, wit::Route::Http(route) if route.method == request.method
@@ -178,11 +191,13 @@ pub fn http(request: &wit::HttpRequest) -> Imported<wit::HttpResponse> {
 
 pub fn rpc(request: &wit::RpcRequest) -> Imported<wit::RpcResponse> {
     let allows = |route: &wit::Route| matches!(route, wit::Route::Rpc(method) if *method == request.method);
-    looking(
-        |backend| {
-            if backend.reads.iter().any(allows) { backend.rpc(request) } else { Err(undeclared(&request.method)) }
-        },
-    )
+    let counts = |response: &wit::RpcResponse| match response {
+        wit::RpcResponse::Success(_) => true,
+        wit::RpcResponse::Failure(error) => ledger::rpc_error_counts(error),
+    };
+    reading(counts, |backend| {
+        if backend.reads.iter().any(allows) { backend.rpc(request) } else { Err(undeclared(&request.method)) }
+    })
 }
 
 pub fn path() -> Imported<wit::Endpoints> {
@@ -194,7 +209,7 @@ pub fn dirs() -> Vec<String> {
 }
 
 pub fn entries(directory: &wit::FilePath) -> Imported<Vec<wit::Entry>> {
-    looking(|backend| {
+    reading_files(|backend| {
         let prefix = format!("{}/", backend.locate(directory)?.trim_end_matches('/'));
         let inside = backend.files.keys().filter_map(|path| path.strip_prefix(&prefix));
         let names: BTreeMap<_, _> = inside
@@ -205,7 +220,7 @@ pub fn entries(directory: &wit::FilePath) -> Imported<Vec<wit::Entry>> {
 }
 
 pub fn stat(file: &wit::FilePath) -> Imported<Option<wit::Metadata>> {
-    looking(|backend| {
+    reading_files(|backend| {
         Ok(backend.files.get(&backend.locate(file)?).map(|(contents, write)| wit::Metadata {
             kind: wit::Kind::File,
             size: contents.len() as u64,
@@ -216,7 +231,7 @@ pub fn stat(file: &wit::FilePath) -> Imported<Option<wit::Metadata>> {
 }
 
 pub fn read(file: &wit::FilePath) -> Imported<Vec<u8>> {
-    looking(|backend| {
+    reading_files(|backend| {
         let contents = backend.files.get(&backend.locate(file)?).map(|(contents, _)| contents.clone().into());
         contents.ok_or_else(|| wit::Error::Failed("there is no such file".into()))
     })
@@ -225,13 +240,25 @@ pub fn read(file: &wit::FilePath) -> Imported<Vec<u8>> {
 impl Approved {
     pub fn fire(Self(position): Self) -> Imported<wit::Reply> {
         CURRENT.with_borrow_mut(|backend| {
-            let effect = backend.approved.get(position).filter(|_| position == backend.answered).cloned();
-            let effect =
-                effect.ok_or_else(|| wit::Error::Denied("the earlier effects were not all answered".into()))?;
+            if let Err(cause) = backend.ledger.admit(position) {
+                return Err(wit::Error::Denied(backend.ledger.stopped.insert(cause).clone()));
+            }
+            let effect = backend.approved[position].clone();
             let reply = backend.send(&effect);
+            let receipt = match &reply {
+                Ok(wit::Reply::Http(response)) => Receipt::of_http(response.status),
+                Ok(wit::Reply::Rpc(wit::RpcResponse::Failure(error))) => Receipt::of_rpc_error(error),
+                Ok(wit::Reply::File(Err(_))) => Receipt::Rejected,
+                Ok(_) => Receipt::Accepted,
+                Err(wit::Error::Denied(cause)) => {
+                    backend.ledger.stopped = Some(cause.clone());
+                    return reply;
+                }
+                Err(_) => Receipt::Lost,
+            };
             backend.fired.extend(line(&effect));
-            backend.answered += usize::from(reply.is_ok());
-            (backend.lost, backend.read_back) = (reply.is_err(), false);
+            backend.ledger.sent.push(receipt);
+            backend.ledger.read_back = false;
             reply
         })
     }

@@ -1,9 +1,9 @@
 //! Running a plugin natively, under `cargo test`, against scripted replies.
 //!
 //! The kit keeps the host's rules: reads must match the manifest's routes, a plan needs a change and an
-//! effect, the plan is made again before it runs and must not differ, effects go in order, and a success
-//! counts only if something was sent and any lost reply was followed by a read. It does not check
-//! arguments against their schema, beyond deserializing them.
+//! effect, the plan is made again before it runs and must not differ, effects go in order, and the plugin's
+//! claim is weighed against their replies. It does not check arguments against their schema, beyond
+//! deserializing them.
 //!
 //! ```
 //! # use pawl_sdk::prelude::*;
@@ -38,6 +38,7 @@
 //! ```
 
 pub(crate) mod backend;
+mod ledger;
 mod paths;
 #[cfg(test)]
 mod tests;
@@ -48,6 +49,7 @@ use std::marker::PhantomData;
 use serde_json::{Value, json};
 
 use backend::{Approved, Backend, Scripted};
+use ledger::{Claim, Conclusion};
 
 use crate::dispatch::{self, Plugin};
 use crate::host::bindings::Guest;
@@ -77,6 +79,8 @@ pub struct Preview {
     pub notes: Vec<String>,
     call: wit::Call,
     plan: wit::Plan,
+    /// Which write each file that an effect names comes from.
+    identities: Vec<Option<usize>>,
 }
 
 /// What `preflight` and `dry_run` made of a call.
@@ -182,24 +186,32 @@ impl<P: Plugin> Kit<P> {
         }
     }
 
-    /// Plans again, and executes if nothing has moved.
+    /// Plans again, and executes if nothing has moved. The error is [`Error::Unavailable`] exactly where the
+    /// host would answer `unknown`.
     pub fn execute(&self, approved: &Preview) -> Result<Executed> {
-        let substance =
-            |it: &Preview| json!([it.summary, format!("{:?}", (it.risk, it.reversible, &it.changes)), it.effects]);
+        let substance = |it: &Preview| {
+            json!([it.summary, format!("{:?}", (it.risk, it.reversible, &it.changes, &it.identities)), it.effects])
+        };
         match self.preview_call(approved.call.clone())? {
             Verdict::Plan(again) if substance(&again) == substance(approved) => {}
             other => return Err(Error::failed(format!("the plan is stale: it is now {other:?}"))),
         }
-        let sent_before = self.backend.borrow_mut().approve(&approved.plan.effects);
+        self.backend.borrow_mut().approve(&approved.plan.effects);
         let effects = (0..approved.effects.len()).map(Approved).collect();
         let outcome =
-            self.hosting(|| dispatch::execute::<P>(approved.call.clone(), approved.plan.changes.clone(), effects))?;
-        let backend = self.backend.borrow();
-        if backend.fired.len() == sent_before {
-            return Err(Error::failed("the plugin reported success but sent nothing"));
-        } else if backend.lost && !backend.read_back {
-            return Err(Error::unavailable("a reply was lost, and the plugin did not check the target"));
-        }
+            self.hosting(|| dispatch::execute::<P>(approved.call.clone(), approved.plan.changes.clone(), effects));
+        let claim = match &outcome {
+            Ok(_) => Claim::Success,
+            Err(Error::Unavailable(why)) => Claim::Uncertain(why.clone()),
+            Err(error) => Claim::Failure(error.to_string()),
+        };
+        let outcome = match (self.backend.borrow().ledger.weigh(claim), outcome) {
+            ((Conclusion::Unknown, reason), _) => Err(Error::Unavailable(reason)),
+            ((Conclusion::Unchanged | Conclusion::Failed, reason), Ok(_) | Err(Error::Unavailable(_))) => {
+                Err(Error::Failed(reason))
+            }
+            (_, outcome) => outcome,
+        }?;
         let inverse =
             outcome.inverse.map(|inverse| serde_json::from_str(&inverse.arguments).map(|it| (inverse.tool, it)));
         Ok(Executed { output: serde_json::from_str(&outcome.output)?, inverse: inverse.transpose()? })
@@ -221,6 +233,7 @@ impl<P: Plugin> Kit<P> {
             changes: plan.changes.iter().cloned().map(Change::from_wit).collect::<Result<_>>()?,
             effects: plan.effects.iter().map(backend::line).collect::<Result<_>>()?,
             notes: plan.notes.clone(),
+            identities: plan.effects.iter().map(|effect| self.backend.borrow().identity(effect)).collect(),
             call,
             plan,
         })))

@@ -67,3 +67,14 @@ fn a_plan_that_moved_is_stale() {
     assert!(kit.execute(&plan).unwrap_err().to_string().contains("stale"));
     assert!(kit.fired().is_empty());
 }
+
+#[test]
+fn a_success_is_weighed_against_the_status_of_the_reply() {
+    let close = |status| {
+        let kit = desk().http("DELETE /tickets/7", status, json!(null));
+        kit.execute(&kit.plan("close", json!({"path": "/tickets/7"})).unwrap())
+    };
+    assert!(close(204).is_ok());
+    assert!(matches!(close(429), Err(Error::Failed(why)) if why.contains("rejected")));
+    assert!(matches!(close(504), Err(Error::Unavailable(_))));
+}

@@ -1,4 +1,4 @@
-//! The mounted KV v2 engine: every request that the plugin makes.
+//! The mounted KV v2 engine: every request that the plugin makes to it.
 
 use std::fmt::Display;
 use std::time::SystemTime;
@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use pawl_sdk::prelude::*;
 use serde::de::DeserializeOwned;
 
+use crate::namespace;
 use crate::path::{Folder, Path};
 use crate::secret::Secret;
 
@@ -18,6 +19,9 @@ pub struct Settings {
     #[serde(default = "default_mount")]
     #[schemars(pattern(r"^[^/]+(/[^/]+)*/?$"))]
     mount: String,
+    /// The namespace that `headers` names.
+    #[schemars(extend("x-pawl-header" = "X-Vault-Namespace"))]
+    namespace: Option<String>,
 }
 
 fn default_mount() -> String {
@@ -56,11 +60,14 @@ struct Failure {
 /// reading it would return the value.
 pub struct Engine {
     mount: String,
+    /// None for the root namespace.
+    namespace: Option<String>,
 }
 
 impl Engine {
     pub fn open() -> Result<Self> {
-        let mount = settings::<Settings>()?.mount.trim_end_matches('/').to_owned();
+        let Settings { mount, namespace } = settings()?;
+        let (mount, namespace) = (mount.trim_end_matches('/').to_owned(), namespace::verified(namespace.as_deref())?);
         let response = http::get(format!("/v1/sys/internal/ui/mounts/{mount}")).send()?;
         let Reply::<Mount> { data: found } = response.json().map_err(|error| match response.status() {
             // Vault does not tell a token which mounts exist.
@@ -71,7 +78,7 @@ impl Engine {
         let problem = match (found.kind.as_str(), version.as_deref()) {
             // Vault also answers for a path within a mount, such as `secret/data`.
             _ if found.path != format!("{mount}/") => format!("is a path within the mount `{}`", found.path),
-            ("kv" | "generic", Some("2")) => return Ok(Self { mount }),
+            ("kv" | "generic", Some("2")) => return Ok(Self { mount, namespace }),
             ("kv" | "generic", _) => "is a KV v1 engine".into(),
             (kind, _) => format!("is a `{kind}` engine"),
         };
@@ -81,6 +88,18 @@ impl Engine {
     /// The name that rules and grants match on.
     pub fn resource(&self, path: &Path) -> String {
         format!("{}/{path}", self.mount)
+    }
+
+    /// `name`, followed by the namespace unless that is the root.
+    pub fn qualified(&self, name: &str) -> String {
+        match &self.namespace {
+            Some(namespace) => format!("{name} in the namespace {namespace}"),
+            None => name.into(),
+        }
+    }
+
+    pub fn describe(&self) -> String {
+        self.qualified(&format!("`{}` is a KV v2 engine", self.mount))
     }
 
     /// The request path of one of the engine's endpoints, such as `metadata`.
@@ -100,7 +119,7 @@ impl Engine {
     }
 
     pub fn no_secret(&self, path: &Path) -> String {
-        format!("there is no secret `{path}` in the mount `{}`", self.mount)
+        self.qualified(&format!("there is no secret `{path}` in the mount `{}`", self.mount))
     }
 
     /// Sends the approved write, and reads the secret until it is `done`. Vault answers 204 even to

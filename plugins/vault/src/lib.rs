@@ -3,6 +3,7 @@
 //! Every tool works from metadata. No route reaches `data/` or `subkeys/`.
 
 mod engine;
+mod namespace;
 mod path;
 mod reads;
 mod remove;
@@ -15,9 +16,13 @@ mod tests;
 use pawl_sdk::{Auth, Route};
 
 pawl_sdk::export! {
-    reads: [reads::List, reads::Metadata],
+    reads: [reads::List, reads::Metadata, reads::Check],
     writes: [remove::Remove, soft_delete::SoftDelete, soft_delete::Undelete],
     auth: Auth::Header("X-Vault-Token"),
-    routes: [Route::get("/v1/sys/internal/ui/mounts/{mount}"), Route::get("/v1/{mount}/metadata/**")],
+    routes: [
+        Route::get("/v1/sys/internal/ui/mounts/{mount}"),
+        Route::get("/v1/{mount}/metadata/**"),
+        Route::get(namespace::HEALTH),
+    ],
     settings: engine::Settings,
 }

@@ -94,3 +94,17 @@ impl ReadTool for Metadata {
         })
     }
 }
+
+/// Checks the namespace and the engine, for `pawl doctor`.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(extend("x-pawl-doctor" = true))]
+pub struct Check {}
+
+impl ReadTool for Check {
+    const NAME: &str = "engine";
+    type Output = String;
+
+    fn query(self) -> Result<String> {
+        Ok(Engine::open()?.describe())
+    }
+}

@@ -39,7 +39,8 @@ impl WriteTool for Remove {
         let resource = engine.resource(&self.path);
         let [live, deleted, destroyed] = [State::Live, State::Deleted, State::Destroyed].map(|it| secret.numbers(it));
         let lost = words::count(live.len() + deleted.len(), "version");
-        let summary = format!("Remove the secret {resource} for good, losing {lost} ({} live)", live.len());
+        let name = engine.qualified(&resource);
+        let summary = format!("Remove the secret {name} for good, losing {lost} ({} live)", live.len());
         let before = json!({
             "current_version": secret.current_version,
             "live": live,

@@ -170,7 +170,7 @@ impl Transition {
         let change = Change::new(self.action, &resource, &secret.created_time)
             .before(json!({"current_version": current, "versions": before}))
             .after(json!({"current_version": current, "versions": after}));
-        Plan::new(format!("{} {} of the secret {resource}", self.verb, phrase(moving)))
+        Plan::new(format!("{} {} of the secret {}", self.verb, phrase(moving), engine.qualified(&resource)))
             .change(change)
             .effect(http::post(engine.endpoint(self.endpoint, path)).body(json!({"versions": moving})))
             .note(if moving.contains(&current) {
