@@ -3,5 +3,6 @@
 mod connections;
 mod kubernetes;
 mod opnsense;
+mod retry_after;
 mod truenas;
 mod vault;

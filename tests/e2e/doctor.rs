@@ -50,6 +50,18 @@ fn each_credential_is_tried_with_a_read_and_a_dead_target_is_named() {
 }
 
 #[test]
+fn a_plugins_own_check_is_run_and_is_not_offered_to_agents() {
+    let mount = json!({"data": {"path": "secret/", "type": "kv", "options": {"version": "1"}}});
+    let vault = HttpMock::start(None, move |_| Response::json(200, mount.clone()));
+    let home = Home::new();
+    home.aim("vault", "vault", &vault.url, &["good-token"], "");
+    let [failure] = failures(&home).try_into().unwrap();
+    assert_mentions(&failure, &["vault: engine", "KV v1"]);
+    assert!(!home.client().tool_names().contains(&"vault_engine".into()));
+    home.pawl(&["call", "vault_engine"]).refused();
+}
+
+#[test]
 fn a_mistyped_caller_a_missing_certificate_and_an_unusable_webhook_are_named() {
     let home = Home::new();
     home.add_user("deploy-bot", "agent");

@@ -1,9 +1,13 @@
 //! What a hostile or broken plugin can and cannot do. `tests/fixtures/rogue` plays the part.
 
 mod effects;
+mod identities;
 mod isolation;
 mod limits;
 mod loading;
+mod memory;
+mod outcomes;
+mod redaction;
 
 use std::fs;
 use std::path::PathBuf;

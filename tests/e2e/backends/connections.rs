@@ -163,6 +163,30 @@ fn a_credential_in_the_configuration_is_refused_and_not_repeated() {
 }
 
 #[test]
+fn a_credential_in_the_headers_is_refused_and_not_repeated() {
+    let home = Home::new();
+    for name in ["Authorization", "proxy-authorization", "COOKIE", "x-vault-token"] {
+        let error = refusal(&home, &format!("headers = {{ {name} = 'hunter2' }}\nurl = 'https://vault.invalid'"));
+        assert_mentions(&error, &["pawl.toml:3", name, "`credential"]);
+        assert!(!error.contains("hunter2"), "{error}");
+    }
+}
+
+#[test]
+fn a_credential_that_a_reply_holds_by_chance_fails_the_call() {
+    let vault = HttpMock::start(None, mounted(present));
+    for (key, tokens) in [("`credential`", ["destroyed", TOKEN]), ("`write_credential`", [TOKEN, "2024-05"])] {
+        let home = Home::new();
+        home.aim("vault", "vault", &vault.url, &tokens, "");
+        let answer = home.call(REMOVE, at("db")).is("failed").says(key).says("long random");
+        assert!(!tokens.iter().any(|token| answer.to_string().contains(token)), "{answer:?}");
+    }
+    let home = Home::new();
+    home.aim("vault", "vault", &vault.url, &["root"], "");
+    home.call(METADATA, at("db")).is("ok");
+}
+
+#[test]
 fn calls_share_a_connection() {
     let vault = HttpMock::start(None, mounted(present));
     let home = home(&vault.url, "");

@@ -2,6 +2,7 @@
 
 mod faults;
 pub mod mock;
+mod namespaces;
 mod real;
 mod server;
 

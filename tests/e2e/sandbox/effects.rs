@@ -61,7 +61,7 @@ fn every_witness_tells_the_same_true_outcome() {
 #[test]
 fn an_effect_left_unfired_is_not_sent_for_the_plugin() {
     let cage = Cage::new();
-    assert_ne!(cage.run("fires_only_first")["changed"], false);
+    cage.run("fires_only_first").is("failed").changed(Value::Null).says("1 of 2 effects sent");
     assert_eq!(cage.take_files(), ["first"]);
 }
 

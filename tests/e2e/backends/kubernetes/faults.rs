@@ -78,6 +78,14 @@ fn a_200_that_did_nothing_is_a_failure() {
 }
 
 #[test]
+fn an_admission_webhook_that_is_down_is_a_failure() {
+    let down = || Response::json(500, json!({"kind": "Status", "message": "failed calling webhook"}));
+    for (tool, arguments) in writes() {
+        execute(tool, arguments, down, |request| read(request, false)).is("failed").says("failed calling webhook");
+    }
+}
+
+#[test]
 fn a_lost_reply_is_confirmed_by_reading_or_else_unknown() {
     for (tool, arguments) in writes() {
         execute(tool, arguments, Response::hang_up, |request| read(request, true)).is("executed").changed(true);

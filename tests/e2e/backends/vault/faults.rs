@@ -49,6 +49,20 @@ fn a_write_that_cannot_be_read_back_is_unknown() {
 }
 
 #[test]
+fn a_write_that_vault_turns_down_changed_nothing() {
+    let limited = |_: &Request| Response::json(429, json!({"errors": ["rate limit quota exceeded"]}));
+    outcome(&writable(limited, present), REMOVE).is("failed").changed(false).says("rate limit");
+    let expired = |_: &Request| Response::json(403, json!({"errors": ["permission denied", "invalid token"]}));
+    outcome(&writable(expired, present), SOFT_DELETE).is("failed").changed(false).says("unauthorized");
+}
+
+#[test]
+fn vaults_own_error_is_a_failure_and_a_gateways_is_unknown() {
+    outcome(&writable(sealed, sealed), REMOVE).is("failed").changed(json!(null)).says("sealed");
+    outcome(&writable(|_| Response::Plain(504, String::new()), present), REMOVE).is("unknown");
+}
+
+#[test]
 fn a_sealed_vault_is_named_as_such() {
     let vault = HttpMock::start(None, sealed);
     mock::home(&vault.url, "").client().call(REMOVE, at("db")).is("failed").says("unavailable").says("sealed");

@@ -40,12 +40,13 @@ pub fn no_content() -> Response {
     Response::Plain(204, String::new())
 }
 
-/// Answers for the mount, and leaves what is inside it to `respond`.
+/// Answers for the mount, and for its health as OpenBao does in a namespace, and leaves what is inside it to `respond`.
 pub fn mounted(respond: impl Fn(&Request) -> Response) -> impl Fn(&Request) -> Response {
     move |request| match request.path() {
         "/v1/sys/internal/ui/mounts/secret" => {
             Response::json(200, json!({"data": {"path": "secret/", "type": "kv", "options": {"version": "2"}}}))
         }
+        "/v1/sys/health" => Response::json(400, json!({"errors": ["operation unavailable in namespaces"]})),
         _ => respond(request),
     }
 }

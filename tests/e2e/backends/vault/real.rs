@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::namespaces::{STAGING, assert_all_refuse};
 use super::server::{VALUE, Vault};
 use super::{LIST, METADATA, REMOVE, SOFT_DELETE, UNDELETE, at};
 use crate::support::{Answer, Client, Door, Home, Plan, assert_mentions, eventually};
@@ -298,9 +299,22 @@ fn each_token_can_do_only_its_part() {
 
 #[test]
 #[ignore = "needs vault; run scripts/test-full"]
-fn community_vault_ignores_a_namespace() {
+fn community_vault_is_not_used_with_a_namespace() {
     let vault = Vault::start();
     vault.put("db", 1);
-    let home = vault.home_with(&[&vault.tokens[0]], r#"headers = { X-Vault-Namespace = "team" }"#);
-    assert_eq!(home.client().call(LIST, json!({})).is("ok")["output"]["items"], json!(["db"]));
+    assert_all_refuse(&vault.home_with(&[&vault.tokens[0], &vault.tokens[1]], STAGING), "has no namespaces");
+    assert!(vault.paths().iter().all(|path| path.starts_with("sys/")));
+    assert_eq!(vault.readable("db"), [1]);
+}
+
+#[test]
+#[ignore = "needs vault; run scripts/test-full"]
+fn a_write_token_that_has_ended_since_the_approval_changes_nothing() {
+    let vault = Vault::start();
+    vault.put("db", 1);
+    let home = vault.home();
+    let plan = home.approved(&home, REMOVE, at("db"));
+    vault.post("auth/token/revoke", json!({"token": vault.tokens[1]}));
+    home.redeem(&plan).is("failed").changed(false).says("unauthorized");
+    assert_eq!(vault.readable("db"), [1]);
 }
