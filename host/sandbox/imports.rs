@@ -113,7 +113,8 @@ impl effects::Host for Guest {}
 impl effects::HostApproved for Guest {
     async fn fire(&mut self, effect: Resource<Approved>) -> Imported<wit::Reply> {
         let Approved(position) = self.handles.delete(effect)?;
-        // The other half is for finding out what happened if no reply comes.
+        // The other half of the time is for finding out what happened if no reply comes. An execution's
+        // allowance refuses nothing, so no reply to an effect is dropped for want of memory.
         let bounds = Bounds { patience: self.time_left() / 2, memory: &self.allowance };
         let Some(execution) = &mut self.execution else { wasmtime::bail!("fired an effect outside `execute`") };
         Ok(execution.fire(position, &self.target, &self.secrets, bounds).await.map_err(Into::into))

@@ -2,6 +2,7 @@
 
 mod allowance;
 mod credential;
+mod escapes;
 mod file_effect;
 mod files;
 mod http;

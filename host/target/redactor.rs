@@ -7,6 +7,7 @@ use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use memchr::{memchr, memchr2, memmem};
 use serde::de::IgnoredAny;
 
+use super::escapes::Unescaped;
 use crate::json;
 
 const REDACTED: &str = "[redacted]";
@@ -24,6 +25,8 @@ impl Redactor {
             let quoted = json::to_text(&secret);
             self.0.extend([
                 secret.to_owned(),
+                // As the SDK quotes a reply on one line.
+                secret.replace(char::is_control, " "),
                 quoted.get(1..quoted.len() - 1).unwrap_or_default().to_owned(),
                 url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
             ]);
@@ -37,7 +40,8 @@ impl Redactor {
 
     /// Whether [`text`](Self::text) would change this.
     pub fn finds_in_text(&self, text: &str) -> bool {
-        self.finds(text.as_bytes())
+        let text = text.as_bytes();
+        self.finds(text) || Unescaped::of(text).is_some_and(|unescaped| self.finds(&unescaped.bytes))
     }
 
     /// Whether [`body`](Self::body) would change this.
@@ -74,9 +78,8 @@ impl Redactor {
         into_text(apply(text.into(), edits))
     }
 
-    /// Masks each run of at least `shortest` bytes that starts a secret, or is all of one. All are found before any
-    /// is replaced, so that one secret that overlaps another hides no part of it.
-    fn masks(&self, bytes: &[u8], shortest: usize) -> Vec<Edit> {
+    /// Each run of at least `shortest` bytes that starts a secret, or is all of one.
+    fn places(&self, bytes: &[u8], shortest: usize) -> Vec<Range<usize>> {
         let mut places = Vec::new();
         for spelling in self.0.iter().map(String::as_bytes) {
             let mut from = 0;
@@ -85,6 +88,15 @@ impl Redactor {
                 from = start + spelling.iter().zip(&bytes[start..]).take_while(|(a, b)| a == b).count();
                 places.push(start..from);
             }
+        }
+        places
+    }
+
+    /// All places are found before any is replaced, so that one secret that overlaps another hides no part of it.
+    fn masks(&self, bytes: &[u8], shortest: usize) -> Vec<Edit> {
+        let mut places = self.places(bytes, shortest);
+        if let Some(unescaped) = Unescaped::of(bytes) {
+            places.extend(self.places(&unescaped.bytes, shortest).into_iter().map(|it| unescaped.in_original(it)));
         }
         places.sort_unstable_by_key(|place| place.start);
         places.dedup_by(|later, earlier| {
@@ -198,6 +210,14 @@ mod tests {
     fn a_message_that_was_cut_within_a_secret_loses_what_is_left() {
         let redactor = Redactor::default().hiding(["correct-horse-battery"]);
         assert_eq!(redactor.message("correct? it said correct-horse-ba…".into()), "correct? it said [redacted]…");
+    }
+
+    #[test]
+    fn no_escape_hides_a_secret_in_a_reply_that_is_quoted() {
+        let redactor = Redactor::default().hiding(["a&b/c😀"]);
+        let quote = r#"said \q\n{"old": "a\u0026b\/c\ud83d\ude00", "é": "\ud800\u00"#;
+        assert_eq!(redactor.message(quote.into()), r#"said \q\n{"old": "[redacted]", "é": "\ud800\u00"#);
+        assert!(redactor.finds_in_body(json::to_text(&quote).as_bytes()));
     }
 
     #[test]

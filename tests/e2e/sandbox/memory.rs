@@ -5,8 +5,8 @@ use std::fs::{self, File};
 use serde_json::json;
 
 use super::Cage;
-use crate::support::mock::{HttpMock, Response};
 use crate::support::eventually;
+use crate::support::mock::{HttpMock, Response};
 
 /// Leaves four calls holding 90 MiB each, of the budget's 384, until the file `hold` is removed.
 fn spend_the_budget(cage: &Cage) -> [u64; 4] {

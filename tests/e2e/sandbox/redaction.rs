@@ -55,6 +55,15 @@ fn a_secret_that_the_plugin_has_seen_is_redacted_from_its_answer() {
 }
 
 #[test]
+fn a_secret_is_redacted_from_a_quoted_reply_however_the_target_escaped_it() {
+    let body = r#"{"protected": true, "old": "a\u0026b\/Zq81Lm"}"#;
+    let target = HttpMock::start(None, |_| Response::Plain(200, body.into()));
+    let cage = Cage::with(&format!("url = {:?}", target.url));
+    cage.call(TOOL, json!({"secret": "a&b/Zq81Lm"})).is("refused").says(r#""old": "[redacted]""#);
+    assert_kept_nowhere(&cage, "Zq81Lm");
+}
+
+#[test]
 fn a_plan_that_would_hold_the_secret_is_not_made() {
     for repeat in ["summary", "change", "effect"] {
         let (_target, cage) = showing_the_secret(repeat);
