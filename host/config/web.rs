@@ -29,7 +29,10 @@ pub struct HttpConfig {
 pub struct OidcConfig {
     /// Kept as written, because a token's `iss` must equal it.
     pub issuer: Spanned<String>,
+    /// A JWT for this audience is always an agent's.
     pub audience: String,
+    /// The audience of people's JWTs. Without it, no JWT decides.
+    pub console_audience: Option<Spanned<String>>,
     /// Found by discovery if it is left out.
     pub jwks_url: Option<Spanned<String>>,
     pub ca_file: Option<PathBuf>,
@@ -114,7 +117,18 @@ impl HttpConfig {
 }
 
 impl OidcConfig {
+    pub fn console_audience(&self) -> Option<&str> {
+        self.console_audience.as_ref().map(|audience| audience.get_ref().as_str())
+    }
+
     pub(super) fn check(&self, file: &Source) -> Result<()> {
+        if let Some(audience) = &self.console_audience
+            && ["", &self.audience].contains(&audience.get_ref().as_str())
+        {
+            return Err(file
+                .error(audience, "`console_audience` must differ from `audience`, and not be empty")
+                .help("register a second audience with the issuer, one that no agent's client can ask for"));
+        }
         [&self.issuer].into_iter().chain(&self.jwks_url).try_for_each(|url| {
             private_url(url.get_ref()).map(drop).map_err(|why| file.error(url, why).help("correct it"))
         })

@@ -12,6 +12,7 @@ use std::time::Duration;
 pub use grant::Grant;
 pub use pattern::Pattern;
 pub use people::{HOST, Principal, Role, check_user_name, is_reserved};
+use requirement::Barred;
 pub use requirement::Requirement;
 pub use rule::Rule;
 use rule::any;
@@ -110,7 +111,7 @@ impl Policy {
             approvals: rules.iter().filter_map(|rule| rule.least_approvals()).max().unwrap_or(1),
             reason: false,
             approvers: rules.iter().filter_map(|rule| rule.approvers.clone()).reduce(|a, b| &a & &b),
-            barred: caller.owner.clone().filter(|_| rules.iter().any(|rule| rule.independent)),
+            barred: Barred::of(caller, rules.iter().any(|rule| rule.independent)),
             rules: rules.iter().map(|rule| rule.name.clone()).collect(),
             plan: lifetime(0, self.lifetimes.plan),
             approval: lifetime(1, self.lifetimes.approval),

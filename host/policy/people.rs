@@ -12,6 +12,8 @@ const LOCAL: &str = "local";
 pub const HOST: &str = "pawl";
 
 const OUTSIDER: &str = "oidc:";
+/// Put before a person's id, it gives the id of the agent that holds their JWT for `/mcp`.
+const AGENT_OF: &str = "agent-of:";
 
 /// What a user may do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -61,14 +63,29 @@ impl Principal {
         Self { id: format!("{OUTSIDER}{issuer} {subject}"), name: name.into(), role, owner: None }
     }
 
+    /// The agent that acts for this person. It has their name, but an id of its own and none of their rights.
+    pub(crate) fn into_agent(self) -> Self {
+        Self {
+            id: format!("{AGENT_OF}{}", self.id),
+            owner: Some(self.name.clone()),
+            name: self.name,
+            role: Role::Agent,
+        }
+    }
+
+    /// The id of the person that this agent was made from by [`into_agent`](Self::into_agent).
+    pub(crate) fn acts_for(&self) -> Option<&str> {
+        self.id.strip_prefix(AGENT_OF)
+    }
+
     /// Who vouched for them, if they are an outsider.
     pub(crate) fn issuer(&self) -> Option<&str> {
-        Some(self.id.strip_prefix(OUTSIDER)?.split_once(' ')?.0)
+        Some(self.acts_for().unwrap_or(&self.id).strip_prefix(OUTSIDER)?.split_once(' ')?.0)
     }
 
     /// Whether their standing is the store's to say.
     pub(crate) fn is_listed(&self) -> bool {
-        !self.is_local() && !self.id.starts_with(OUTSIDER)
+        !self.is_local() && self.issuer().is_none()
     }
 
     /// The name that rules and the audit log use.

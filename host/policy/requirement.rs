@@ -16,9 +16,8 @@ pub struct Requirement {
     /// The only people whose approval counts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approvers: Option<BTreeSet<String>>,
-    /// The caller's owner, if a rule keeps them from approving.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub barred: Option<String>,
+    #[serde(flatten)]
+    pub barred: Barred,
     /// The rules that it comes from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<String>,
@@ -27,15 +26,52 @@ pub struct Requirement {
     pub redeem: Duration,
 }
 
+/// Who may not approve because of their tie to the caller.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Barred {
+    /// The caller's owner, if a rule keeps them from approving.
+    #[serde(default, rename = "barred", skip_serializing_if = "Option::is_none")]
+    owner: Option<String>,
+    /// The id of the person whose name the caller bears. They are its owner, and not the caller itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    acts_for: Option<String>,
+}
+
+impl Barred {
+    pub(super) fn of(caller: &Principal, independent: bool) -> Self {
+        Self { owner: caller.owner.clone().filter(|_| independent), acts_for: caller.acts_for().map(Into::into) }
+    }
+
+    /// Bars everyone whom either does. Both are for the same caller.
+    pub(super) fn or(self, other: Self) -> Self {
+        Self { owner: self.owner.or(other.owner), ..self }
+    }
+
+    /// Applies `describe` to the owner's name, if the owner is barred.
+    pub fn map<T>(self, describe: impl FnOnce(String) -> T) -> Option<T> {
+        self.owner.map(describe)
+    }
+
+    fn includes_as_caller(&self, person: &Principal, caller: &str) -> bool {
+        person.name == caller && self.acts_for.is_none()
+    }
+
+    /// The id is compared too, because an identity provider can give one person another name.
+    fn includes_as_owner(&self, person: &Principal) -> bool {
+        let has_owners_id = self.acts_for.as_ref() == Some(&person.id);
+        self.owner.as_ref().is_some_and(|owner| has_owners_id || owner.eq_ignore_ascii_case(&person.name))
+    }
+}
+
 impl Requirement {
     /// Whether this person's approval can count toward a plan that `caller` made.
     pub fn accepts(&self, approver: &Principal, caller: &str) -> Result<(), String> {
         let name = &approver.name;
         if !approver.role.includes(Role::Approver) {
             Err(format!("`{name}` is not an approver"))
-        } else if name == caller {
+        } else if self.barred.includes_as_caller(approver, caller) {
             Err("nobody may approve their own request".into())
-        } else if self.barred.as_ref().is_some_and(|owner| owner.eq_ignore_ascii_case(name)) {
+        } else if self.barred.includes_as_owner(approver) {
             Err(format!("`{name}` owns the caller, and {} needs someone independent", self.source()))
         } else if let Some(named) = self.approvers.as_ref().filter(|named| !named.contains(name)) {
             Err(format!(
@@ -60,5 +96,23 @@ impl Requirement {
 
     fn source(&self) -> String {
         if self.rules.is_empty() { "the default policy".into() } else { self.rules.join(" with ") }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_requirement_that_names_only_its_barred_owner_decodes_and_bars_them_and_the_caller() {
+        let span = json!({"secs": 60, "nanos": 0});
+        let stored =
+            json!({"approvals": 1, "reason": false, "barred": "ana", "plan": span, "approval": span, "redeem": span});
+        let requirement: Requirement = serde_json::from_str(&stored.to_string()).unwrap();
+        let accepts = |name| requirement.accepts(&Principal::outsider("", name, name, Role::Approver), "bot").is_ok();
+        assert_eq!(["ana", "bot", "ben"].map(accepts), [false, false, true]);
+        assert_eq!(json!(requirement), stored);
     }
 }

@@ -2,18 +2,21 @@
 
 use std::collections::HashMap;
 use std::net::IpAddr;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use axum::Json;
 use axum::http::header::{AUTHORIZATION, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
+use jsonwebtoken::Header;
 use parking_lot::Mutex;
 use serde_json::json;
 
-use super::oidc::Keys;
+use super::oidc::{Keys, Refusal};
 use super::{Peer, Site};
 use crate::clock::Timestamp;
+use crate::config::OidcConfig;
 use crate::error::ErrorKind;
 use crate::policy::Principal;
 
@@ -23,14 +26,21 @@ const WINDOW: Duration = Duration::from_secs(60);
 /// The most addresses that are counted apart. Past that, all failures are too many.
 const ADDRESSES: usize = 65_536;
 
+const NO_CONSOLE_AUDIENCE: &str =
+    "no JWT can decide or sign in until `console_audience` is set under [oidc]; set it, or use a Pawl token";
+const TWO_AUDIENCES: &str = "a JWT needs a name and a role, and works only at /mcp if its `aud` has `audience`; \
+                             to decide or sign in, use one that is for `console_audience` alone";
+
 /// Someone whose token held.
 pub struct Identity {
     pub principal: Principal,
     /// When that token ends, if it does.
     pub expires: Option<Timestamp>,
+    /// The `console_audience` under which a person's JWT was accepted.
+    pub audience: Option<String>,
 }
 
-/// Why a request is not let in. None says more than its status.
+/// Why a request is not let in. None says anything about the token.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rejection {
     Unauthenticated,
@@ -44,6 +54,8 @@ pub enum Rejection {
 pub struct Doorman {
     keys: Keys,
     failures: Mutex<Option<(Instant, HashMap<IpAddr, u32>)>>,
+    /// When each cause for refusing a JWT was last logged.
+    logged: Mutex<HashMap<&'static str, Instant>>,
 }
 
 impl Doorman {
@@ -62,30 +74,60 @@ impl Doorman {
         tracing::warn!("a sign-in from {address} failed");
         Rejection::Unauthenticated
     }
+
+    /// Logs each cause at most once in a [`WINDOW`], however many clients meet it.
+    fn log_refusal(&self, cause: &'static str) {
+        let mut logged = self.logged.lock();
+        if logged.get(cause).is_none_or(|last| last.elapsed() >= WINDOW) {
+            logged.insert(cause, Instant::now());
+            tracing::warn!("a JWT is refused: {cause}");
+        }
+    }
 }
 
 impl Site {
     /// The holder of one of Pawl's own tokens, or of a JWT from the configured issuer.
     pub async fn identify(&self, token: &str, peer: Peer) -> Result<Identity, Rejection> {
-        let (setup, admin) = (self.gate.setup(), self.gate.admin());
-        let identity = match &setup.config.oidc {
-            Some(oidc) if token.contains('.') => {
-                match self.doorman.keys.verify(token, oidc, &setup.config.home).await {
-                    // One name is one person, in rules and in the audit log.
-                    Ok(identity) => match admin.is_taken(&identity.principal.name).await {
-                        Ok(taken) => Some(identity).filter(|_| !taken).ok_or(Rejection::Forbidden),
-                        Err(_) => Err(Rejection::Unavailable),
-                    },
-                    rejected => rejected,
-                }
-            }
-            _ => match admin.authenticate(token).await {
-                Ok(principal) => Ok(Identity { principal, expires: None }),
-                Err(error) if error.kind == ErrorKind::Unauthenticated => Err(Rejection::Unauthenticated),
-                Err(_) => Err(Rejection::Unavailable),
-            },
-        };
-        identity.map_err(|why| if why == Rejection::Unauthenticated { self.doorman.turn_away(peer) } else { why })
+        let setup = self.gate.setup();
+        if let Some(oidc) = &setup.config.oidc
+            && let Ok(header) = jsonwebtoken::decode_header(token)
+        {
+            // Never throttled: a client refreshes only on 401, and a retired key looks like any other wrong one.
+            return self.identify_jwt(token, &header, oidc, &setup.config.home).await.map_err(|Refusal(why, cause)| {
+                self.doorman.log_refusal(cause);
+                why
+            });
+        }
+        match self.gate.admin().authenticate(token).await {
+            Ok(principal) => Ok(Identity { principal, expires: None, audience: None }),
+            Err(error) if error.kind == ErrorKind::Unauthenticated => Err(self.doorman.turn_away(peer)),
+            Err(_) => Err(Rejection::Unavailable),
+        }
+    }
+
+    async fn identify_jwt(
+        &self,
+        token: &str,
+        header: &Header,
+        oidc: &OidcConfig,
+        home: &Path,
+    ) -> Result<Identity, Refusal> {
+        let identity = self.doorman.keys.verify(token, header, oidc, home).await?;
+        // One name is one person, in rules and in the audit log.
+        match self.gate.admin().is_taken(&identity.principal.name).await {
+            Ok(false) => Ok(identity),
+            Ok(true) => Err(Refusal(Rejection::Forbidden, "its name is reserved, or is a Pawl user's")),
+            Err(_) => Err(Refusal(Rejection::Unavailable, "the store cannot be read")),
+        }
+    }
+
+    /// Which JWTs work where, for someone who was refused. A missing `console_audience` is also logged.
+    pub fn explain_audiences(&self) -> Option<&'static str> {
+        if self.gate.setup().config.oidc.as_ref()?.console_audience.is_some() {
+            return Some(TWO_AUDIENCES);
+        }
+        self.doorman.log_refusal(NO_CONSOLE_AUDIENCE);
+        Some(NO_CONSOLE_AUDIENCE)
     }
 
     /// The holder of a request's bearer token.
@@ -99,7 +141,12 @@ impl Site {
     }
 
     pub fn reject(&self, why: Rejection) -> Response {
-        let body = Json(json!({ "error": why.status().canonical_reason().unwrap_or_default().to_lowercase() }));
+        let mut body = Json(json!({ "error": why.status().canonical_reason().unwrap_or_default().to_lowercase() }));
+        if why == Rejection::Forbidden
+            && let Some(help) = self.explain_audiences()
+        {
+            body.0["help"] = help.into();
+        }
         let challenge = match self.gate.setup().config.oidc {
             Some(_) => format!("Bearer resource_metadata=\"{}/.well-known/oauth-protected-resource/mcp\"", self.url),
             None => "Bearer".into(),

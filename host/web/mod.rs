@@ -1,6 +1,7 @@
 //! Pawl on a port: MCP at `/mcp`, the command line's errands at `/api`, and the console at `/`.
 
 mod api;
+mod claims;
 mod identity;
 mod listener;
 mod oidc;

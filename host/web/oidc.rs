@@ -7,16 +7,15 @@ use std::time::{Duration, Instant};
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
-use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation};
+use jsonwebtoken::{AlgorithmFamily, DecodingKey, Header, Validation};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{Identity, Rejection, Site};
-use crate::clock::Timestamp;
+use super::{Identity, Rejection, Site, claims};
 use crate::config::{OidcConfig, private_url};
 use crate::net::{Dialer, cause};
-use crate::policy::{Principal, Role};
 
 /// How long keys are used before they are fetched again, and how long if the issuer cannot be reached.
 const FRESH: Duration = Duration::from_secs(300);
@@ -25,7 +24,12 @@ const USABLE: Duration = Duration::from_hours(1);
 const REFETCH: Duration = Duration::from_secs(5);
 const FETCH_TIMEOUT: Duration = Duration::from_secs(10);
 const LEEWAY_SECONDS: u64 = 5;
-const MAX_NAME: usize = 256;
+
+const EXPIRED: Refusal = Refusal(Rejection::Unauthenticated, "it has expired");
+
+/// The answer to a JWT that is not accepted, and the cause for the log. The cause quotes nothing from the token.
+#[derive(Clone, Copy)]
+pub struct Refusal(pub Rejection, pub &'static str);
 
 #[derive(Default)]
 pub struct Keys {
@@ -45,32 +49,44 @@ fn source(config: &OidcConfig) -> (String, Option<String>) {
 }
 
 impl Keys {
-    pub async fn verify(&self, token: &str, config: &OidcConfig, home: &Path) -> Result<Identity, Rejection> {
-        let header = jsonwebtoken::decode_header(token).map_err(|_| Rejection::Unauthenticated)?;
-        let set = self.holding(&header.kid, config, home).await.ok_or(Rejection::Unavailable)?;
+    pub async fn verify(
+        &self,
+        token: &str,
+        header: &Header,
+        config: &OidcConfig,
+        home: &Path,
+    ) -> Result<Identity, Refusal> {
+        // Refusing needs no signature, so a client is told to refresh even while the issuer's keys cannot be had.
+        if has_expired(token) {
+            return Err(EXPIRED);
+        }
+        let set = self.holding(&header.kid, config, home).await;
+        let set = set.ok_or(Refusal(Rejection::Unavailable, "the issuer's keys cannot be fetched"))?;
         let mut validation = Validation::new(header.alg);
         validation.set_issuer(&[config.issuer.get_ref()]);
-        validation.set_audience(&[&config.audience]);
+        validation.set_audience(&Vec::from_iter(config.console_audience().into_iter().chain([&*config.audience])));
         validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
         (validation.validate_nbf, validation.leeway) = (true, LEEWAY_SECONDS);
-        let mut keys = set.keys.iter().filter(|(id, _)| header.kid.is_none() || *id == header.kid);
-        // Claims are checked after the signature, so only a token that the issuer did sign is logged.
-        let explain = |error: &jsonwebtoken::errors::Error| {
-            use jsonwebtoken::errors::ErrorKind::*;
-            if matches!(
-                error.kind(),
-                ExpiredSignature | ImmatureSignature | InvalidAudience | InvalidIssuer | MissingRequiredClaim(_)
-            ) {
-                tracing::warn!("a token from the issuer is refused: {error}");
-            }
-        };
-        let claims =
-            keys.find_map(|(_, key)| jsonwebtoken::decode::<Value>(token, key, &validation).inspect_err(explain).ok());
-        identity(&claims.ok_or(Rejection::Unauthenticated)?.claims, config).inspect_err(|_| {
-            tracing::warn!(
-                "a token from the issuer gives no name or role; check `name_claim`, `roles_claim` and `roles`"
-            )
-        })
+        for (_, key) in set.keys.iter().filter(|(id, _)| header.kid.is_none() || *id == header.kid) {
+            let cause = match jsonwebtoken::decode::<Value>(token, key, &validation).map_err(|error| error.into_kind())
+            {
+                Ok(verified) => {
+                    return claims::identity(&verified.claims, config)
+                        .map_err(|why| Refusal(Rejection::Forbidden, why));
+                }
+                Err(ErrorKind::ExpiredSignature) => return Err(EXPIRED),
+                Err(ErrorKind::ImmatureSignature) => "its `nbf` is in the future; check both clocks",
+                Err(ErrorKind::InvalidIssuer) => "its `iss` is not `issuer`",
+                Err(ErrorKind::InvalidAudience) if config.console_audience.is_none() => {
+                    "its `aud` lacks `audience`, and no `console_audience` is set"
+                }
+                Err(ErrorKind::InvalidAudience) => "its `aud` has neither `audience` nor `console_audience`",
+                Err(ErrorKind::MissingRequiredClaim(_)) => "it lacks one of `exp`, `iss`, `aud` and `sub`",
+                Err(_) => continue,
+            };
+            return Err(Refusal(Rejection::Unauthenticated, cause));
+        }
+        Err(Refusal(Rejection::Unauthenticated, "none of the issuer's current keys signed it"))
     }
 
     /// The issuer's keys, fetched again if they are old or lack this one.
@@ -104,6 +120,11 @@ impl Keys {
     }
 }
 
+fn has_expired(token: &str) -> bool {
+    let expiry = jsonwebtoken::dangerous::insecure_decode::<Value>(token).ok().and_then(|it| it.claims["exp"].as_u64());
+    expiry.is_some_and(|expiry| expiry.saturating_add(LEEWAY_SECONDS) < jsonwebtoken::get_current_timestamp())
+}
+
 async fn fetch(config: &OidcConfig, home: &Path) -> Result<KeySet, String> {
     let get = async |url: &str| -> Result<Value, String> {
         let url = private_url(url)?;
@@ -129,29 +150,6 @@ async fn fetch(config: &OidcConfig, home: &Path) -> Result<KeySet, String> {
         Some((key.common.key_id, decoding))
     });
     Ok(KeySet { source: source(config), fetched: Instant::now(), keys: keys.collect() })
-}
-
-fn identity(claims: &Value, config: &OidcConfig) -> Result<Identity, Rejection> {
-    // A claim's name is tried whole first, since some issuers use URLs for them.
-    let claim = |name: &str| claims.get(name).or_else(|| claims.pointer(&format!("/{}", name.replace('.', "/"))));
-    let name = claim(config.name_claim.as_deref().unwrap_or("sub")).and_then(Value::as_str);
-    let name = name.filter(|name| (1..=MAX_NAME).contains(&name.len()) && crate::text::inert(name) == **name);
-    let held: Vec<_> = match claim(config.roles_claim.as_deref().unwrap_or("roles")) {
-        Some(Value::Array(values)) => values.iter().filter_map(Value::as_str).collect(),
-        Some(Value::String(values)) => values.split(' ').collect(),
-        _ => Vec::new(),
-    };
-    let holds = |role: &Role| match (&config.roles, role) {
-        (None, _) => held.contains(&&*role.to_string()),
-        (Some(roles), Role::Agent) => roles.agent.iter().any(|value| held.contains(&&**value)),
-        (Some(roles), Role::Approver) => roles.approver.iter().any(|value| held.contains(&&**value)),
-        (Some(roles), Role::Admin) => roles.admin.iter().any(|value| held.contains(&&**value)),
-    };
-    // A token that an agent can use decides nothing, whatever else it claims.
-    let role = [Role::Agent, Role::Admin, Role::Approver].into_iter().find(holds);
-    let ((name, role), subject) = name.zip(role).zip(claims["sub"].as_str()).ok_or(Rejection::Forbidden)?;
-    let expires = Some(Timestamp((claims["exp"].as_f64().ok_or(Rejection::Unauthenticated)? * 1000.0) as i64));
-    Ok(Identity { principal: Principal::outsider(config.issuer.get_ref(), subject, name, role), expires })
 }
 
 /// RFC 9728: tells a client where to get a token.

@@ -1,5 +1,8 @@
 //! JWTs from an identity provider.
 
+mod audiences;
+mod claims;
+
 use std::sync::Arc;
 
 use jsonwebtoken::jwk::Jwk;
@@ -38,6 +41,11 @@ impl Issuer {
     }
 
     fn team(&self, keys: &str) -> Team {
+        self.team_of_agents(&format!("console_audience = \"console\"\n{keys}"))
+    }
+
+    /// With no audience for people.
+    fn team_of_agents(&self, keys: &str) -> Team {
         Team::with("", &format!("[oidc]\nissuer = {:?}\naudience = \"pawl\"\n{keys}", self.mock.url))
     }
 
@@ -53,6 +61,11 @@ impl Issuer {
     fn token(&self, changes: Value) -> String {
         sign(Algorithm::ES384, &self.key.lock(), &self.claims(changes))
     }
+
+    /// The token of an approver for one audience or several.
+    fn approver(&self, name: &str, audience: impl Into<Value>) -> String {
+        self.token(json!({"sub": name, "aud": audience.into(), "roles": ["approver"]}))
+    }
 }
 
 fn sign(algorithm: Algorithm, (id, key): &(String, EncodingKey), claims: &Value) -> String {
@@ -65,8 +78,10 @@ fn sign(algorithm: Algorithm, (id, key): &(String, EncodingKey), claims: &Value)
 fn roles_come_from_a_claim_and_both_sides_can_be_outsiders() {
     let issuer = Issuer::start();
     let team = issuer.team("roles_claim = \"realm.groups\"\nroles = { agent = [\"bots\"], approver = [\"sre\"] }");
-    let member = |name: &str, groups: &[&str]| issuer.token(json!({"sub": name, "realm": {"groups": groups}}));
-    let (home, agent) = (&team.home, team.server.agent(&member("ci", &["bots"]), Revision::July2026));
+    let member =
+        |name: &str, groups: &[&str]| issuer.token(json!({"sub": name, "aud": "console", "realm": {"groups": groups}}));
+    let bot = issuer.token(json!({"realm": {"groups": ["bots", "sre"]}}));
+    let (home, agent) = (&team.home, team.server.agent(&bot, Revision::July2026));
     let plan = home.requested_removal(&agent, "KEY");
 
     team.list_as(&issuer.token(json!({})), &[]).is(403);
@@ -131,7 +146,7 @@ fn a_client_with_no_token_is_told_where_to_get_one() {
 fn outsiders_lose_their_sessions_and_votes_with_their_issuer() {
     let issuer = Issuer::start();
     let Team { home, server, .. } = &issuer.team("");
-    let ana = Visitor::sign_in(server.address, &issuer.token(json!({"sub": "ana", "roles": ["approver"]})));
+    let ana = Visitor::sign_in(server.address, &issuer.approver("ana", "console"));
     let plan = home.requested_removal(home, "KEY");
     ana.decide("approve", &plan).is(303);
     home.write_config(home.config().split("[oidc]").next().unwrap());
@@ -145,7 +160,7 @@ fn a_subject_cannot_approve_its_own_request_under_another_name() {
     let issuer = Issuer::start();
     let Team { home, server, .. } = &issuer.team("name_claim = \"name\"");
     let plan = home.requested_removal(&server.agent(&issuer.token(json!({"name": "old"})), Revision::July2026), "KEY");
-    Visitor::sign_in(server.address, &issuer.token(json!({"name": "new", "roles": ["approver"]})))
+    Visitor::sign_in(server.address, &issuer.token(json!({"name": "new", "aud": "console", "roles": ["approver"]})))
         .decide("approve", &plan)
         .is(403);
 }
