@@ -2,7 +2,7 @@
 
 use axum::response::{IntoResponse, Redirect, Response};
 
-use super::session::{Submission, local_path};
+use super::session::Submission;
 use crate::error::Error;
 use crate::gate::{Decision, Verdict};
 
@@ -25,7 +25,7 @@ pub async fn decide(Submission(viewer, fields): Submission) -> Response {
         errors.extend(viewer.gate().admin().decide(&viewer.who, decision).await.err());
     }
     if errors.is_empty() {
-        return Redirect::to(local_path(fields.get("next"))).into_response();
+        return Redirect::to(fields.next_path()).into_response();
     } else if errors.len() < plans.len() {
         errors.push(Error::new(format!(
             "the other {} of the {} went through",
@@ -37,10 +37,10 @@ pub async fn decide(Submission(viewer, fields): Submission) -> Response {
 }
 
 pub async fn switch_mode(Submission(viewer, fields): Submission) -> Response {
-    let admin = viewer.gate().admin();
+    let gate = viewer.gate();
     let switched = match fields.get("read_only") {
-        Some("off") => admin.allow_writes(&viewer.who).await,
-        _ => admin.stop_writes(&viewer.who).await.map(drop),
+        Some("off") => gate.allow_writes(&viewer.who).await,
+        _ => gate.admin().stop_writes(&viewer.who).await.map(drop),
     };
-    viewer.finish(switched.map(|()| Redirect::to(local_path(fields.get("next")))))
+    viewer.finish(switched.map(|()| Redirect::to(fields.next_path())))
 }

@@ -7,8 +7,9 @@ use serde_json::{Map, Value};
 use url::form_urlencoded::Serializer;
 
 use super::chain::Status;
+use super::fields::Fields;
 use super::layout::problem;
-use super::session::{Fields, Submission, Viewer};
+use super::session::{Submission, Viewer};
 use super::widgets::{moment, plan_link, state, theirs};
 use crate::plan::State;
 use crate::store::{AuditFilter, Entry, Page, Record};
@@ -39,7 +40,6 @@ fn chain(viewer: &Viewer, Status { since, verified, caught_up, flaw }: &Status) 
         div #chain data-live={ (since.0) "-" (verified.seq) "-" (flaw.is_some()) } {
             @if let Some(flaw) = flaw { (problem(flaw)) }
             form.card.chain method="post" action="/history/verify" {
-                (viewer.proof())
                 div {
                     p {
                         @if flaw.is_some() { span.badge.bad { "broken" } }
@@ -49,6 +49,7 @@ fn chain(viewer: &Viewer, Status { since, verified, caught_up, flaw }: &Status) 
                     }
                     p.quiet { "Head " code { (verified.hash) } }
                 }
+                (viewer.proof())
                 button #verify.small { "Verify again" }
             }
         }

@@ -24,7 +24,9 @@ fn document(title: &str, body: Markup) -> Html<String> {
                 title { (title) " · Pawl" }
                 link rel="icon" href="/icon.svg";
                 link rel="stylesheet" href="/console.css";
-                script src="/console.js" defer {}
+                // Not deferred, so that the token fields are hidden before anything is drawn.
+                script src="/proof.js" {}
+                script src="/console.js" type="module" {}
             }
             body data-now=(Timestamp::now().0) { (body) }
         }
@@ -70,8 +72,8 @@ impl Viewer {
                         @for (name, path) in SECTIONS { a href=(path) aria-current=[(path == section).then_some("page")] { (name) } }
                     }
                     form.account method="post" action="/sign-out" {
-                        (self.proof())
                         span.quiet { bdi { (self.who.name) } " · " (self.who.role) }
+                        (self.proof())
                         button.plain { "Sign out" }
                     }
                 }
@@ -87,31 +89,28 @@ impl Viewer {
     }
 
     fn mode(&self, section: &str) -> Markup {
+        let pinned = self.gate().setup().config.read_only;
         html! {
-            div #mode.mode.locked[self.read_only] data-live=(self.read_only) {
+            div #mode.mode.locked[self.read_only] data-live={ (self.read_only) "-" (pinned) } {
                 form.bar method="post" action="/mode" {
-                    (self.proof())
                     input type="hidden" name="next" value=(section);
                     @if !self.read_only {
                         span { strong { "Writes are on." } span.wide { " Each needs its approval." } }
+                        (self.proof())
                         button #switch.small.danger name="read_only" value="on"
                             data-confirm="Turn read-only mode on? Every open plan is withdrawn." { "Switch to read-only" }
                     } @else {
                         span { strong { "Read-only." } span.wide { " No write can be planned or run." } }
-                        @if self.gate().setup().config.read_only {
+                        @if pinned {
                             span { "This server’s configuration pins it." }
                         } @else if self.is_admin() {
+                            (self.proof())
                             button #switch.small name="read_only" value="off" data-confirm="Let approved writes run again?" { "Allow writes" }
                         }
                     }
                 }
             }
         }
-    }
-
-    /// The field that every form carries.
-    pub fn proof(&self) -> Markup {
-        html! { input type="hidden" name="csrf" value=(self.csrf); }
     }
 
     /// The response, or a page that says why there is none.

@@ -1,7 +1,9 @@
-//! The approvers' pages, rendered on the server. They work without a script, which only keeps them current.
+//! The approvers' pages, rendered on the server. They work without a script, which keeps them current and saves
+//! typing a token into each form.
 
 mod chain;
 mod deciding;
+mod fields;
 mod grants;
 mod history;
 mod inbox;
@@ -9,6 +11,7 @@ mod layout;
 mod plan;
 mod plugins;
 mod session;
+mod sign_in;
 mod unknown;
 mod widgets;
 
@@ -36,6 +39,7 @@ struct Console {
 pub fn router(site: Arc<Site>) -> Router {
     let asset =
         |kind: &'static str, body: &'static str| get(move || async move { ([(header::CONTENT_TYPE, kind)], body) });
+    let script = |body| asset("text/javascript; charset=utf-8", body);
     Router::new()
         .route("/", get(inbox::page))
         .route("/plans/{id}", get(plan::page))
@@ -48,10 +52,14 @@ pub fn router(site: Arc<Site>) -> Router {
         .route("/grants/again", post(grants::allow_again))
         .route("/grants/revoke", post(grants::revoke))
         .route("/plugins", get(plugins::page))
-        .route("/sign-in", get(session::page).post(session::sign_in))
-        .route("/sign-out", post(session::sign_out))
+        .route("/sign-in", get(sign_in::page).post(sign_in::sign_in))
+        .route("/sign-out", post(sign_in::sign_out))
         .route("/console.css", asset("text/css; charset=utf-8", include_str!("assets/console.css")))
-        .route("/console.js", asset("text/javascript; charset=utf-8", include_str!("assets/console.js")))
+        .route("/console.js", script(include_str!("assets/console.js")))
+        .route("/drafts.js", script(include_str!("assets/drafts.js")))
+        .route("/elements.js", script(include_str!("assets/elements.js")))
+        .route("/inbox.js", script(include_str!("assets/inbox.js")))
+        .route("/proof.js", script(include_str!("assets/proof.js")))
         .route("/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
         .fallback(async || layout::not_found())
         .layer(axum::middleware::map_response(protect))

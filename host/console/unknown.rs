@@ -4,7 +4,7 @@ use axum::response::{Redirect, Response};
 use maud::{Markup, html};
 
 use super::session::{Submission, Viewer};
-use super::widgets::{moment, plan_link, sentence, theirs};
+use super::widgets::{moment, no_implicit_submission, plan_link, sentence, theirs};
 use crate::gate::Dossier;
 use crate::text::count;
 
@@ -34,10 +34,12 @@ pub fn inquiry(viewer: &Viewer, Dossier { plan, finding, .. }: &Dossier) -> Mark
             }
             @if viewer.is_admin() {
                 form.stack method="post" action="/inquire" {
-                    (viewer.proof())
+                    (no_implicit_submission())
+                    input type="hidden" name="next" value={ "/plans/" (plan.id) };
                     input type="hidden" name="plan" value=(plan.id);
                     label for="finding" { "What you found" }
                     textarea #finding name="finding" rows="2" maxlength="2000" required {}
+                    (viewer.proof())
                     div.actions {
                         button #recheck name="step" value="check" formnovalidate { "Run the preflight again" }
                         button #resolve.primary name="step" value="resolve" { "Record the finding" }

@@ -58,7 +58,7 @@ pub fn shown(plan: &PlanReport) -> String {
 
 /// Changes whenever what is shown of a plan would.
 pub fn version(dossier: &Dossier) -> String {
-    format!("{}-{}-{}", dossier.plan.id, dossier.status, dossier.approval.given)
+    format!("{}-{}-{}-{}", dossier.plan.id, dossier.status, dossier.approval.given, dossier.approval.needed)
 }
 
 /// The first `limit` effects, and how many more there are.
@@ -75,13 +75,19 @@ pub fn effects(plan: &PlanReport, limit: usize) -> Markup {
     }
 }
 
+/// Enter in a checkbox or a field presses a form's first button. This one does nothing outside a dialog.
+pub fn no_implicit_submission() -> Markup {
+    html! { button hidden formmethod="dialog" formnovalidate {} }
+}
+
 impl Viewer {
-    /// The reason and the two buttons. Deny comes first, so that the Enter key never approves.
+    /// The reason and the two buttons.
     pub fn verdicts(&self, needs_reason: bool, may_approve: bool, suffix: &str) -> Markup {
         html! {
-            (self.proof())
+            (no_implicit_submission())
             label for="reason" { "Reason " span.quiet { @if needs_reason { "(needed to approve)" } @else { "(optional)" } } }
             textarea #reason name="reason" rows="2" maxlength="2000" required[needs_reason] {}
+            (self.proof())
             div.actions {
                 button #deny.danger name="verdict" value="deny" formnovalidate { "Deny" (suffix) }
                 @if may_approve { button #approve.primary name="verdict" value="approve" { "Approve" (suffix) } }

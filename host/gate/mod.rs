@@ -22,6 +22,7 @@ mod executing;
 mod explaining;
 mod granting;
 mod history;
+mod inbox;
 mod metrics;
 mod planning;
 mod rehearsing;

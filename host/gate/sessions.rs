@@ -6,22 +6,23 @@ use super::Admin;
 use crate::clock::Timestamp;
 use crate::crypto;
 use crate::error::Result;
-use crate::policy::{Principal, Role};
+use crate::policy::Role;
 use crate::store::Record;
+use crate::store::sessions::Session;
 
 impl Admin {
     /// Returns the secret that names the new session.
-    pub(crate) async fn open_session(&self, by: &Principal, until: Timestamp) -> Result<String> {
-        let secret = crypto::random::<32>();
-        let opened = self.act(by, Role::Approver, move |tx, by| {
-            tx.add_session(&secret, by, until)?;
+    pub(crate) async fn open_session(&self, session: Session, until: Timestamp) -> Result<String> {
+        let (secret, by) = (crypto::random::<32>(), session.principal.clone());
+        let opened = self.act(&by, Role::Approver, move |tx, by| {
+            tx.add_session(&secret, &session, until)?;
             tx.record(&Record::new("signed_in", &by.name, json!({ "role": by.role, "until": until }))).map(|_| secret)
         });
         opened.await
     }
 
-    /// Whose session this is, if it is live and they are still a user.
-    pub(crate) async fn session(&self, secret: &str) -> Result<Option<Principal>> {
+    /// The session that `secret` names, if it is live and its holder is still a user.
+    pub(crate) async fn session(&self, secret: &str) -> Result<Option<Session>> {
         let secret = secret.to_owned();
         self.store.read(move |view| view.session(&secret)).await
     }
@@ -31,12 +32,8 @@ impl Admin {
         self.store.write(move |tx| tx.remove_session(&secret)).await
     }
 
-    /// What a form must carry to prove that it came from a page of this session.
-    pub(crate) fn csrf_token(&self, secret: &str) -> String {
-        crypto::Key::new(self.store.id().as_bytes()).tag("csrf", secret)
-    }
-
-    pub(crate) fn accepts_csrf_token(&self, secret: &str, token: &str) -> bool {
-        crypto::Key::new(self.store.id().as_bytes()).accepts("csrf", secret, token)
+    /// The same on every replica, and no secret.
+    pub(crate) fn store_id(&self) -> &str {
+        self.store.id()
     }
 }

@@ -6,43 +6,12 @@
 // Prints "approved" when both have, and then expects the plan to be executed and another to be requested.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import axe from "axe-core";
-import { chromium } from "playwright-core";
+import { inspect, launch, problems, signIn, visit } from "./browser.js";
 
 const [planUrl, firstToken, secondToken, screenshots] = process.argv.slice(2);
 const { origin } = new URL(planUrl);
-const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
-const browser = await chromium.launch({ executablePath, args: ["--disable-quic"] });
-const problems = [];
-
-async function visitor(url) {
-  const page = await browser.newPage();
-  page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
-  page.on("pageerror", (error) => problems.push(error.message));
-  page.on("request", (request) => request.url().startsWith(origin) || problems.push(`fetched ${request.url()}`));
-  await page.goto(url);
-  return page;
-}
-
-async function signIn(page, token) {
-  await page.getByLabel("Token").fill(token);
-  await page.keyboard.press("Enter");
-  await page.getByRole("navigation").waitFor();
-}
-
-async function inspect(page, name) {
-  for (const [colorScheme, width] of [["dark", 375], ["light", 375], ["dark", 1100], ["light", 1100]]) {
-    const view = `${name}-${colorScheme}-${width}`;
-    await page.emulateMedia({ colorScheme });
-    await page.setViewportSize({ width, height: 740 });
-    await page.evaluate(axe.source);
-    const { violations } = await page.evaluate("axe.run()");
-    problems.push(...violations.map(({ id, impact, nodes }) => `${view}: ${impact} ${id} at ${nodes[0].html}`));
-    if (await page.evaluate("document.documentElement.scrollWidth > innerWidth")) problems.push(`${view} is too wide`);
-    await page.screenshot({ path: `${screenshots}/${view}.png`, fullPage: true, caret: "initial" });
-  }
-}
+const browser = await launch();
+const visitor = async (url) => visit(await browser.newContext(), url);
 
 async function tabTo(page, id) {
   for (let presses = 0; (await page.evaluate("document.activeElement.id")) !== id; presses++) {
@@ -52,7 +21,7 @@ async function tabTo(page, id) {
 }
 
 const first = await visitor(planUrl);
-await inspect(first, "sign-in");
+await inspect(first, `${screenshots}/sign-in`);
 await signIn(first, firstToken);
 assert.equal(first.url(), planUrl);
 
@@ -69,10 +38,10 @@ await first.keyboard.press("Enter");
 await first.getByText("1 of 2 approvals").waitFor();
 
 await second.getByText("1 of 2 approvals").waitFor();
-await inspect(second, "inbox");
+await inspect(second, `${screenshots}/inbox`);
 const onlooker = await visitor(planUrl);
 await signIn(onlooker, secondToken);
-await inspect(onlooker, "plan");
+await inspect(onlooker, `${screenshots}/plan`);
 await second.getByRole("button", { name: "Approve selected" }).click();
 await first.getByText("2 of 2 approvals").waitFor();
 console.log("approved");
@@ -80,11 +49,11 @@ console.log("approved");
 // Neither page is reloaded: the outcome and the next request arrive by themselves.
 await first.getByText("Executed: the target was changed").waitFor();
 await second.getByRole("link", { name: "NEXT_KEY" }).waitFor();
-await inspect(first, "outcome");
+await inspect(first, `${screenshots}/outcome`);
 for (const section of ["History", "Grants", "Plugins"]) {
   await second.getByRole("link", { name: section, exact: true }).click();
   await second.getByRole("heading", { name: section, exact: true }).waitFor();
-  await inspect(second, section.toLowerCase());
+  await inspect(second, `${screenshots}/${section.toLowerCase()}`);
 }
 await browser.close();
 assert.deepEqual(problems, []);

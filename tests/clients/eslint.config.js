@@ -4,5 +4,5 @@ import globals from "globals";
 export default [
   js.configs.recommended,
   { ignores: ["**/console/**"], languageOptions: { globals: globals.node } },
-  { files: ["**/console/**/*.js"], languageOptions: { globals: globals.browser, sourceType: "script" } },
+  { files: ["**/console/**/*.js"], languageOptions: { globals: globals.browser } },
 ];

@@ -3,6 +3,7 @@
 mod access;
 mod calls;
 mod console;
+mod console_forms;
 mod oidc;
 mod remote;
 

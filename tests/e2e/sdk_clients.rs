@@ -1,5 +1,7 @@
 //! The official SDKs as clients. Each runs behind a relay from `tests/clients`.
 
+mod browser;
+
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};

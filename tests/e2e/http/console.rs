@@ -12,7 +12,7 @@ fn a_link_carries_no_authority_and_no_forged_form_decides() {
     let plan = home.requested_removal(&team.agent(), "KEY");
     let (admin, other) = (Visitor::sign_in(server.address, &home.admin), Visitor::sign_in(server.address, &home.admin));
     let form = format!("plan={}&verdict=approve&reason=forged", plan.shown());
-    let (signed, cookie) = (format!("{form}&csrf={}", admin.csrf), ("cookie", &*admin.cookie));
+    let (signed, cookie) = (format!("{form}&proof={}", admin.proof), ("cookie", &*admin.cookie));
 
     for method in ["GET", "HEAD"] {
         let prefetched = server.request(&format!("{method} /plans/{}", plan.id), &[], "").is(303);
@@ -22,7 +22,7 @@ fn a_link_carries_no_authority_and_no_forged_form_decides() {
     }
     server.request("POST /decide", &[], &signed).is(401);
     server.request("POST /decide", &[cookie], &form).is(403);
-    server.request("POST /decide", &[cookie], &format!("{form}&csrf={}", other.csrf)).is(403);
+    server.request("POST /decide", &[cookie], &format!("{form}&proof={}", other.proof)).is(403);
     server.request("POST /decide", &[cookie, ("origin", "https://evil.example")], &signed).is(403);
     server.request("POST /api/v1", &[cookie], r#"{"op":"inbox"}"#).is(401);
     server.request("POST /sign-in", &[], &format!("token={bot}")).is(403);

@@ -332,16 +332,17 @@ impl Door for Agent {
 pub struct Visitor {
     pub address: SocketAddr,
     pub cookie: String,
-    pub csrf: String,
+    /// What the console's script would keep, and add to each form.
+    pub proof: String,
 }
 
 impl Visitor {
+    #[track_caller]
     pub fn sign_in(address: SocketAddr, token: &str) -> Self {
-        let reply = Wire::to(address).exchange("POST /sign-in", &[], &format!("token={token}")).is(303);
-        let cookie = reply.header("set-cookie").unwrap().split(';').next().unwrap().to_owned();
-        let visitor = Self { address, cookie, csrf: String::new() };
-        let page = visitor.get("/").is(200).body;
-        Self { csrf: page.split("name=\"csrf\" value=\"").nth(1).unwrap().split('"').next().unwrap().into(), ..visitor }
+        static SIGN_INS: AtomicU64 = AtomicU64::new(0);
+        let proof = super::home::sha256(&SIGN_INS.fetch_add(1, Ordering::Relaxed).to_be_bytes());
+        let reply = Wire::to(address).exchange("POST /sign-in", &[], &format!("token={token}&proof={proof}")).is(303);
+        Self { address, cookie: reply.header("set-cookie").unwrap().split(';').next().unwrap().into(), proof }
     }
 
     pub fn get(&self, path: &str) -> Reply {
@@ -352,7 +353,7 @@ impl Visitor {
     pub fn submit(&self, path: &str, fields: &[(&str, &str)]) -> Reply {
         let mut form = url::form_urlencoded::Serializer::new(String::new());
         let (form, origin) =
-            (form.append_pair("csrf", &self.csrf).extend_pairs(fields).finish(), format!("http://{}", self.address));
+            (form.append_pair("proof", &self.proof).extend_pairs(fields).finish(), format!("http://{}", self.address));
         Wire::to(self.address).exchange(
             &format!("POST {path}"),
             &[("cookie", &self.cookie), ("origin", &origin)],
