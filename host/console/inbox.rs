@@ -69,7 +69,7 @@ fn row(viewer: &Viewer, dossier: &Dossier) -> Markup {
     }
 }
 
-/// Two lines in every state, so that a row's height never changes.
+/// The same two parts in every state, each kept to one line, so that a row's height never changes.
 fn progress(viewer: &Viewer, dossier: &Dossier) -> Markup {
     let Dossier { plan, status, approval, votes, reason, .. } = dossier;
     html! {

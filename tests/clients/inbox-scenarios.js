@@ -1,6 +1,9 @@
 // The inbox while its plans change. Each scenario starts with requests to remove KEY_A, KEY_B and KEY_C.
 
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer, request as forward } from "node:http";
+import { setTimeout } from "node:timers/promises";
 import { inspect, step } from "./browser.js";
 
 const row = (page, key) => page.locator(".request", { hasText: key });
@@ -13,29 +16,54 @@ async function decide(page, button) {
   await Promise.all([page.waitForEvent("load"), page.getByRole("button", { name: button }).click()]);
 }
 
-/** Goes back or forward. A page that is restored from the cache sends no load event, so this waits for its content. */
-async function travel(page, steps, selector) {
-  await page.evaluate(`history.go(${steps})`);
-  await page.locator(selector).waitFor();
-}
-
 export async function goingBack({ open }) {
   const page = await open();
   await box(page, "KEY_B").check();
   await row(page, "KEY_B").getByRole("link").click();
   await page.locator("#plan").waitFor();
   await step("cancel A");
-  await travel(page, -1, ".request :checked");
+  await page.goBack();
   assert.deepEqual(await ticked(page), ["KEY_B"]);
-  await travel(page, 1, "#plan");
-  await travel(page, -1, ".request :checked");
+  await page.goForward();
+  await page.goBack();
   await page.reload();
   assert.deepEqual(await ticked(page), ["KEY_B"]);
   await decide(page, "Approve selected");
   assert.deepEqual(await ticked(page), []);
 }
 
-export const goingBackWithCache = goingBack;
+/** Chromium does not cache a page that is `no-store`, though other browsers may. A proxy drops that header. */
+export async function goingBackWithCache({ open, url }) {
+  const proxy = createServer((request, response) => {
+    const forwarded = forward(url + request.url, { method: request.method, headers: request.headers }, (reply) => {
+      delete reply.headers["cache-control"];
+      reply.pipe(response.writeHead(reply.statusCode, reply.headers));
+    });
+    request.pipe(forwarded);
+  });
+  await once(proxy.listen(0, "127.0.0.1").unref(), "listening");
+  const page = await open({ baseURL: `http://127.0.0.1:${proxy.address().port}` });
+  await box(page, "KEY_B").check();
+  await page.getByLabel("Reason").fill("Checked");
+  await page.evaluate("addEventListener('pageshow', (event) => (window.restored = event.persisted))");
+  await row(page, "KEY_B").getByRole("link").click();
+  await page.locator("#plan").waitFor();
+  await step("cancel A");
+
+  // Playwright loses track of a restored page, so the rest goes through the DevTools protocol.
+  const devTools = await page.context().newCDPSession(page);
+  const evaluate = async (expression) => (await devTools.send("Runtime.evaluate", { expression })).result.value;
+  const until = async (expression) => {
+    for (let tries = 0; !(await evaluate(expression).catch(() => false)); tries++) {
+      assert(tries < 600, `never true: ${expression}`);
+      await setTimeout(100);
+    }
+  };
+  await evaluate("history.back()");
+  await until("window.restored && document.querySelector('.request').textContent.includes('withdrawn')");
+  await evaluate("document.getElementById('approve').click()");
+  await until("document.querySelector('#rows').textContent.includes('you approved')");
+}
 
 export async function goingBackWithoutScript({ open, token }) {
   const page = await open({ javaScriptEnabled: false });

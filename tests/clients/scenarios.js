@@ -16,7 +16,7 @@ const EXPECTED = /status of (401|403|422)|ERR_FAILED/;
 async function open(options = {}, prepare) {
   const context = await browser.newContext(options);
   await prepare?.(context);
-  const page = await visit(context, url, EXPECTED);
+  const page = await visit(context, options.baseURL ?? url, EXPECTED);
   await signIn(page, token);
   return page;
 }

@@ -107,7 +107,7 @@ fn a_tick_stays_with_its_plan() {
 
 #[test]
 #[ignore = "needs Chromium; run scripts/test-full"]
-fn a_tick_stays_with_its_plan_with_the_back_forward_cache_on() {
+fn a_tick_stays_with_its_plan_in_a_page_restored_from_the_cache() {
     Inbox::new().approves_only_b("goingBackWithCache");
 }
 
