@@ -32,17 +32,7 @@ impl Key {
 
     /// A 128-bit tag in hex. `purpose` keeps a tag made for one use from serving another.
     pub fn tag(&self, purpose: &str, message: &str) -> String {
-        hex::encode(&self.tagging(purpose, message).finalize().into_bytes()[..TAG_BYTES])
-    }
-
-    /// Checks a [`tag`](Self::tag) without revealing, through timing, how much of it was right.
-    pub fn accepts(&self, purpose: &str, message: &str, tag: &str) -> bool {
-        let mut bytes = [0; TAG_BYTES];
-        hex::decode_to_slice(tag, &mut bytes).is_ok()
-            && self.tagging(purpose, message).verify_truncated_left(&bytes).is_ok()
-    }
-
-    fn tagging(&self, purpose: &str, message: &str) -> Hmac<Sha256> {
-        self.0.clone().chain_update(purpose).chain_update("\n").chain_update(message)
+        let mac = self.0.clone().chain_update(purpose).chain_update("\n").chain_update(message);
+        hex::encode(&mac.finalize().into_bytes()[..TAG_BYTES])
     }
 }

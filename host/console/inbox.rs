@@ -83,6 +83,7 @@ fn progress(viewer: &Viewer, dossier: &Dossier) -> Markup {
                 @if let Some(reason) = reason {
                     (theirs(reason))
                 } @else {
+                    @if !plan.unknown_outcomes.is_empty() { span.badge.bad { "after an unknown outcome" } " " }
                     (approval.given) " of " (approval.needed) " approvals"
                     @if votes.iter().any(|vote| vote.by == viewer.who.name) { " " span.badge.good { "you approved" } }
                 }

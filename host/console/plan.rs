@@ -22,6 +22,7 @@ fn plan(viewer: &Viewer, dossier: &Dossier) -> Markup {
             h1.summary { (theirs(&plan.summary)) }
             p { strong { bdi { (caller) } } " calls " code { (tool) } }
             p.quiet { (theirs("Text like this")) " comes from an agent or a plugin, not from Pawl." }
+            (super::unknown::earlier_outcomes(dossier))
             div.columns {
                 div {
                     (outcome(dossier))
@@ -76,6 +77,7 @@ fn outcome(Dossier { status, reason, changed, output, since, .. }: &Dossier) -> 
         (State::Executed, _) => ("good", "Executed: the target was changed"),
         (State::Unknown, _) => ("bad", "Unknown: it may or may not have taken effect"),
         (State::Failed, None) => ("bad", "Failed, and part of it may have happened"),
+        (State::Withdrawn, None) => ("bad", "Withdrawn by a restore: it may have run before that"),
         (State::Failed, _) => ("bad", "Failed: nothing was changed"),
         (status, _) if status.is_open() => return html! {},
         _ => ("", "It never ran: nothing was changed"),
@@ -126,13 +128,14 @@ fn decision(viewer: &Viewer, dossier: &Dossier) -> Markup {
                     (viewer.verdicts(*needs_reason && may_approve, may_approve, ""))
                 }
             }
-            @if viewer.is_admin() && !needs_reason && approval.needed == 1 && approval.given > 0 {
+            @let is_repeatable = matches!(status, State::Approved | State::Running | State::Executed);
+            @if viewer.is_admin() && is_repeatable && !needs_reason && approval.needed == 1 && approval.given > 0 {
                 form.stack method="post" action="/grants/again" {
                     (viewer.proof())
                     input type="hidden" name="plan" value=(plan.id);
                     button #again { "Allow this again for an hour" }
                     p.quiet {
-                        bdi { (caller) } " could run this tool on these resources, with any arguments, up to "
+                        bdi { (caller) } " could repeat this call, with these arguments, up to "
                         (super::grants::USES) " times without asking."
                     }
                 }

@@ -17,7 +17,7 @@ use super::{Console, layout, sign_in};
 use crate::error::{Error, ErrorKind, Result};
 use crate::gate::{Dossier, Gate};
 use crate::policy::{Principal, Role};
-use crate::store::sessions::Session;
+use crate::store::Session;
 use crate::web::{Peer, Site};
 
 /// Someone who is signed in.

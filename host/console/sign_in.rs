@@ -16,7 +16,7 @@ use super::{Console, layout};
 use crate::clock::Timestamp;
 use crate::error::Error;
 use crate::policy::Role;
-use crate::store::sessions::Session;
+use crate::store::Session;
 use crate::web::{Peer, Rejection, Site};
 
 const LIFETIME: Duration = Duration::from_hours(12);

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 
 use super::session::{Submission, Viewer};
 use super::widgets::{moment, no_implicit_submission, plan_link, sentence, theirs};
-use crate::gate::Dossier;
+use crate::gate::{Dossier, unknown_outcomes_warning};
 use crate::text::count;
 
 /// Stands above every page until each has a finding.
@@ -17,6 +17,18 @@ pub fn warning((plans, total): &(Vec<Dossier>, usize)) -> Markup {
                     strong { "Unknown outcome: " (count(*total, "plan")) " may or may not have taken effect." }
                     ul { @for Dossier { plan, tool, .. } in plans { li { a href=(plan_link(&plan.id)) { (tool) ", plan " (plan.id) } } } }
                 }
+            }
+        }
+    }
+}
+
+/// Warns an approver of the unknown outcomes on a plan's resources.
+pub fn earlier_outcomes(Dossier { plan, status, .. }: &Dossier) -> Markup {
+    html! {
+        @if let Some(warning) = unknown_outcomes_warning(&plan.unknown_outcomes).filter(|_| status.is_pending()) {
+            p.notice.bad {
+                strong { (sentence(&warning)) }
+                @for id in &plan.unknown_outcomes { " " a href=(plan_link(id)) { "See plan " (id) "." } }
             }
         }
     }

@@ -35,7 +35,7 @@ impl Explanation {
             Some(requirement.demand()),
             reason.then(|| "it is high-risk or irreversible, so it takes at least one approval, with a reason".into()),
             approvers.map(|named| format!("only these people may approve: {}", Vec::from_iter(named).join(", "))),
-            barred.map(|owner| format!("`{owner}` owns the caller, and so may not approve")),
+            barred.owner.map(|owner| format!("`{owner}` owns the caller, and so may not approve")),
             Some(format!("there is {plan} to confirm it, {approval} to decide, and {redeem} to run it")),
         ];
         let outcome = if approvals == 0 { "allowed" } else { "needs_approval" };

@@ -129,12 +129,15 @@ fn void(why: &str) -> Error {
 fn check_repeatable(view: &View, setup: &Setup, plan: &Plan, by: &Principal) -> Result<()> {
     let (Plan { id, proposal, progress, .. }, policy) = (plan, &setup.config.policy);
     let refuse = |why: &str| Err(Error::new(format!("plan `{id}` cannot be allowed again: {why}")).help(APPROVE_NEXT));
-    let caller = caller_named(view, policy, &proposal.caller)?;
+    let caller = match caller_named(view, policy, &proposal.caller)? {
+        outsider if outsider.issuer().is_some() => Principal::outside_agent(&proposal.caller_id, &proposal.caller),
+        caller => caller,
+    };
     if !matches!(plan.state(), State::Approved | State::Running | State::Executed) {
         return refuse(&format!("it is {}", plan.state()));
     } else if progress.votes.is_empty() {
         return refuse("no person approved it");
-    } else if caller.is_listed() && caller.id != proposal.caller_id {
+    } else if caller.id != proposal.caller_id || !view.in_standing(&caller)? {
         return refuse("its caller was removed");
     } else if setup.catalog.tools.get(&proposal.tool).is_none_or(
         |tool| !matches!(&tool.action, Action::Write(export, _) if export.instance.binding == proposal.binding),

@@ -8,7 +8,7 @@ use crate::crypto;
 use crate::error::Result;
 use crate::policy::Role;
 use crate::store::Record;
-use crate::store::sessions::Session;
+use crate::store::Session;
 
 impl Admin {
     /// Returns the secret that names the new session.

@@ -73,6 +73,12 @@ impl Principal {
         }
     }
 
+    /// The agent from the identity provider that has this id and name.
+    pub(crate) fn outside_agent(id: &str, name: &str) -> Self {
+        let owner = id.starts_with(AGENT_OF).then(|| name.into());
+        Self { id: id.into(), name: name.into(), role: Role::Agent, owner }
+    }
+
     /// The id of the person that this agent was made from by [`into_agent`](Self::into_agent).
     pub(crate) fn acts_for(&self) -> Option<&str> {
         self.id.strip_prefix(AGENT_OF)

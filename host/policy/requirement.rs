@@ -31,7 +31,7 @@ pub struct Requirement {
 pub struct Barred {
     /// The caller's owner, if a rule keeps them from approving.
     #[serde(default, rename = "barred", skip_serializing_if = "Option::is_none")]
-    owner: Option<String>,
+    pub owner: Option<String>,
     /// The id of the person whose name the caller bears. They are its owner, and not the caller itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     acts_for: Option<String>,
@@ -45,11 +45,6 @@ impl Barred {
     /// Bars everyone whom either does. Both are for the same caller.
     pub(super) fn or(self, other: Self) -> Self {
         Self { owner: self.owner.or(other.owner), ..self }
-    }
-
-    /// Applies `describe` to the owner's name, if the owner is barred.
-    pub fn map<T>(self, describe: impl FnOnce(String) -> T) -> Option<T> {
-        self.owner.map(describe)
     }
 
     fn includes_as_caller(&self, person: &Principal, caller: &str) -> bool {

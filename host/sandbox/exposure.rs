@@ -37,7 +37,7 @@ impl Exposure {
     pub fn previewed(&self, previewed: Result<Previewed, Fault>) -> Result<Previewed, Fault> {
         let Some(redactor) = self.0.get() else { return previewed };
         Ok(match previewed.map_err(|fault| self.fault(fault))? {
-            Previewed::Plan(preview) if substance_holds(&preview, redactor) => return Err(would_reveal("the plan")),
+            Previewed::Plan(preview) if substance_holds(&preview, redactor) => return Err(would_reveal()),
             Previewed::Plan(preview) => {
                 let notes = preview.notes.into_iter().map(|note| redactor.message(note)).collect();
                 Previewed::Plan(Preview { notes, ..preview })
@@ -50,14 +50,14 @@ impl Exposure {
         })
     }
 
-    /// The same for an execution's result, and its inverse.
+    /// Redacts an execution's result, and drops an inverse that holds a secret.
     pub fn outcome(&self, claim: Result<wit::Outcome, Fault>) -> Result<wit::Outcome, Fault> {
         let Some(redactor) = self.0.get() else { return claim };
-        let wit::Outcome { output, inverse } = claim.map_err(|fault| self.fault(fault))?;
+        let wit::Outcome { output, mut inverse } = claim.map_err(|fault| self.fault(fault))?;
         let reveals =
             |it: &wit::Inverse| redactor.finds_in_text(&it.tool) || redactor.finds_in_body(it.arguments.as_bytes());
-        if inverse.as_ref().is_some_and(reveals) {
-            return Err(would_reveal("the call that undoes this write"));
+        if inverse.take_if(|inverse| reveals(inverse)).is_some() {
+            tracing::warn!("the write has no undo, because its inverse would reveal a secret argument");
         }
         Ok(wit::Outcome { output: redactor.json(output), inverse })
     }
@@ -89,9 +89,10 @@ fn substance_holds(preview: &Preview, redactor: &Redactor) -> bool {
         })
 }
 
-fn would_reveal(what: &str) -> Fault {
-    Fault::Failed(format!(
-        "the value of a secret argument is also in what the target shows, and {what} would reveal it; use a value \
+fn would_reveal() -> Fault {
+    Fault::Failed(
+        "the value of a secret argument is also in what the target shows, and the plan would reveal it; use a value \
          that the target does not show"
-    ))
+            .into(),
+    )
 }

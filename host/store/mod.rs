@@ -18,7 +18,7 @@ mod plans;
 mod postgres;
 mod pruning;
 mod restore;
-pub mod sessions;
+mod sessions;
 mod sqlite;
 mod unknown;
 mod writer;
@@ -38,6 +38,7 @@ use database::{Cell, Connection, Row, cells};
 pub use location::Location;
 pub use open::Access;
 pub use plans::{Contention, LEASE_LAPSED, READ_ONLY_TURNED_ON, no_such_plan};
+pub use sessions::Session;
 use writer::{Lane, Writer};
 
 use crate::clock::Timestamp;

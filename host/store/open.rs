@@ -46,6 +46,7 @@ impl Store {
             if is_outdated && access == Access::Read {
                 return Self::open_migrated_copy(home, &location);
             }
+            location.file().filter(|_| access == Access::Write).map(|file| file.disk.require_local()).transpose()?;
             connection.share()?;
             if is_outdated {
                 upgrade(&*connection)?;

@@ -25,6 +25,7 @@ mod faults;
 mod grants;
 mod http;
 mod interleavings;
+mod key_order;
 mod mcp;
 mod processes;
 mod production;

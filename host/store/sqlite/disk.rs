@@ -15,6 +15,10 @@ use crate::files;
 const MARGIN: u64 = 64 << 20;
 const RESERVE: u64 = 4 << 20;
 
+/// The `f_type` of NFS, SMB, SMB2 and CIFS, from statfs(2).
+#[cfg(target_os = "linux")]
+const NETWORK_FILE_SYSTEMS: [u32; 4] = [0x6969, 0x517b, 0xfe53_4d42, 0xff53_4d42];
+
 pub struct Disk {
     database: PathBuf,
     log: PathBuf,
@@ -61,6 +65,17 @@ impl Disk {
     /// The same, but it trusts the last measurement if that found room.
     pub fn require_room(&self) -> Result<()> {
         if self.was_low.load(Relaxed) { self.measure_room() } else { Ok(()) }
+    }
+
+    /// Refuses NFS and SMB, on which two machines could each spend one approval: SQLite's locks for a write-ahead
+    /// log are in shared memory.
+    pub fn require_local(&self) -> Result<()> {
+        #[cfg(target_os = "linux")]
+        if rustix::fs::statfs(&self.database).is_ok_and(|disk| NETWORK_FILE_SYSTEMS.contains(&(disk.f_type as u32))) {
+            return Err(Error::new(format!("{} is on a network file system", self.database.display()))
+                .help("move the home to a local disk"));
+        }
+        Ok(())
     }
 
     /// Makes the reserve file, if it is missing and there is room.

@@ -88,7 +88,8 @@ fn notes_results_and_reads_after_the_last_effect_are_redacted() {
 #[test]
 fn an_inverse_that_would_hold_the_secret_is_not_recorded() {
     let (_target, cage) = showing_the_secret("inverse");
-    cage.client.redeem(&cage.approved(TOOL, json!({"secret": SECRET}))).is("failed").says("would reveal it");
+    cage.client.redeem(&cage.approved(TOOL, json!({"secret": SECRET}))).is("executed");
+    assert_eq!(cage.home.records("executed")[0].get("inverse"), None);
     assert_kept_nowhere(&cage, SECRET);
 }
 
