@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Door, Home, Run, assert_mentions, eventually};
+use crate::support::{Door, Home, Revision, Run, assert_mentions, eventually};
 
 const REMOVE_MANY: &str = "secrets_remove_many";
 
@@ -66,7 +66,7 @@ struct SmallDisk {
 impl SmallDisk {
     fn new() -> Self {
         let (mut home, elsewhere) = (Home::empty(), Home::on_sqlite());
-        Run::of(Command::new("mount").args(["-t", "tmpfs", "-o", "size=24m,mode=700", "tmpfs"]).arg(home.path())).ok();
+        Run::of(Command::new("mount").args(["-t", "tmpfs", "-o", "size=16m,mode=700", "tmpfs"]).arg(home.path())).ok();
         ["cache", "secrets"]
             .iter()
             .for_each(|name| std::os::unix::fs::symlink(elsewhere.join(name), home.join(name)).unwrap());
@@ -105,7 +105,9 @@ fn size(file: &Path) -> u64 {
 }
 
 /// Previews and cancels until Pawl refuses.
-fn preview_until_refused(disk: &SmallDisk, door: &impl Door) {
+fn preview_until_refused(disk: &SmallDisk) {
+    let server = disk.home.server();
+    let door = server.agent(&disk.home.add_user("bot", "agent"), Revision::July2026);
     let names = long_names(15);
     names.iter().for_each(|name| disk.home.put_secret(name));
     for _ in 0..5000 {
@@ -124,10 +126,12 @@ fn agents_are_refused_before_the_disk_is_full_and_pruning_gives_the_space_back()
     let disk = SmallDisk::new();
     let (home, client) = (&disk.home, disk.home.client());
     let plan = home.requested_removal(&client, "KEY");
-    preview_until_refused(&disk, &client);
+    preview_until_refused(&disk);
+    // A process learns that the disk is low when it next commits.
+    eventually("reads are refused", || client.call("secrets_list", json!({})).is_error());
     let (free, full) = (disk.free(), size(&home.join("pawl.db")));
     (0..200).for_each(|_| drop(client.call("secrets_list", json!({})).is("refused")));
-    assert!(free > 4 << 20 && disk.free() == free, "{free}");
+    assert!(free > 3 << 20 && disk.free() == free, "{free}");
     assert_mentions(&home.pawl(&["doctor"]).refused().stdout, &["nearly full"]);
 
     home.approve(&plan).ok();
@@ -143,7 +147,7 @@ fn on_a_disk_that_something_else_has_filled_people_can_still_decide_stop_and_pru
         let disk = SmallDisk::new();
         let home = &disk.home;
         let plans = [home.requested_removal(home, "DENIED"), home.approved_removal(home, "KEY")];
-        preview_until_refused(&disk, &home.client());
+        preview_until_refused(&disk);
         home.pawl(&["audit", "head"]).ok();
         let server = is_served.then(|| home.server());
         disk.fill();
@@ -155,6 +159,6 @@ fn on_a_disk_that_something_else_has_filled_people_can_still_decide_stop_and_pru
         }
         assert!(home.is_read_only() && home.history(&plans[1]).ends_with(&["withdrawn".into()]));
         disk.prune();
-        assert!(disk.free() > 8 << 20 && home.join("pawl.reserve").exists() && home.has_secret("KEY"));
+        assert!(disk.free() > 5 << 20 && home.join("pawl.reserve").exists() && home.has_secret("KEY"));
     }
 }
