@@ -35,9 +35,18 @@ pub fn message(text: String) -> String {
     clip(text, MAX_MESSAGE)
 }
 
-/// Parses JSON that a plugin produced. `what` names it in the fault.
+/// Parses JSON that a plugin reports, in which a number out of range becomes a string. `what` names it in the fault.
 pub fn parse(what: &str, text: &str) -> Result<Value, Fault> {
-    json::parse(text).map_err(|why| Fault::Broke(format!("gave {what} that is {why}")))
+    json::parse_report(text).map_err(|why| malformed(what, &why))
+}
+
+/// Parses JSON that a plugin wants sent or acted on, in which every number must keep its value.
+pub fn parse_exact(what: &str, text: &str) -> Result<Value, Fault> {
+    json::parse(text).map_err(|why| malformed(what, &why))
+}
+
+fn malformed(what: &str, why: &str) -> Fault {
+    Fault::Broke(format!("gave {what} that is {why}"))
 }
 
 impl From<Error> for Fault {
@@ -106,7 +115,7 @@ impl TryFrom<HttpRequest> for plan::HttpRequest {
     type Error = Fault;
 
     fn try_from(HttpRequest { method, path, query, headers, body }: HttpRequest) -> Result<Self, Fault> {
-        let body = body.map(|body| parse("a request body", &body)).transpose()?;
+        let body = body.map(|body| parse_exact("a request body", &body)).transpose()?;
         Ok(Self { method: method.into(), path, query, headers, body })
     }
 }
@@ -115,7 +124,7 @@ impl TryFrom<RpcRequest> for plan::RpcRequest {
     type Error = Fault;
 
     fn try_from(RpcRequest { method, params }: RpcRequest) -> Result<Self, Fault> {
-        Ok(Self { method, params: parse("a parameter list", &params)? })
+        Ok(Self { method, params: parse_exact("a parameter list", &params)? })
     }
 }
 
@@ -187,5 +196,28 @@ impl std::fmt::Display for Route {
             Self::Http(HttpRoute { method, path }) => write!(f, "{} {path}", plan::Method::from(*method)),
             Self::Rpc(method) => write!(f, "call {method}"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LARGE: &str = "[18446744073709551617]";
+
+    #[test]
+    fn a_request_with_a_number_that_would_be_rounded_is_refused() {
+        let (path, body) = ("/".into(), Some(LARGE.into()));
+        let http = HttpRequest { method: Method::Post, path, query: Vec::new(), headers: Vec::new(), body };
+        for effect in [Effect::Http(http), Effect::Rpc(RpcRequest { method: "set".into(), params: LARGE.into() })] {
+            assert!(matches!(plan::Effect::try_from(effect), Err(Fault::Broke(_))));
+        }
+    }
+
+    #[test]
+    fn a_state_carries_an_integer_out_of_range_as_a_string() {
+        let (resource, action, before) = ("counter".into(), "reset".into(), Some(LARGE.into()));
+        let change = Change { resource, action, before, after: None, fingerprint: String::new() };
+        assert_eq!(plan::Change::try_from(change).unwrap().before[0], "18446744073709551617");
     }
 }
