@@ -1,4 +1,4 @@
-//! Process-wide bounds on the memory that agents' calls can hold.
+//! Process-wide bounds on the memory that requests and plugins can hold.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -6,6 +6,8 @@ use crate::error::Fault;
 
 /// For messages that are being read, calls that are under way, and responses that are not yet written.
 pub static CALLS: Budget = Budget::new(192 << 20);
+/// For the bodies that approvers and admins send to the API. No agent can spend it.
+pub static DECIDERS: Budget = Budget::new(32 << 20);
 /// For what plugins allocate, and for the replies that they are reading from their targets.
 pub static PLUGINS: Budget = Budget::new(384 << 20);
 
@@ -52,11 +54,16 @@ impl Reservation {
         self.bytes = total;
         Ok(())
     }
+
+    /// Whether it is large enough to take anything from its budget.
+    pub fn is_counted(&self) -> bool {
+        self.bytes > UNCOUNTED
+    }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        if self.bytes > UNCOUNTED {
+        if self.is_counted() {
             self.budget.used.fetch_sub(counted(self.bytes), Relaxed);
         }
     }

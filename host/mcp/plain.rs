@@ -1,22 +1,21 @@
-//! The usual `tools/call`, read in one pass and answered without rmcp.
+//! The usual `tools/call`, answered without rmcp.
 //!
-//! rmcp copies a message once for each kind that it might be, cannot say that arguments are too deep, and
-//! over HTTP makes a whole session to hold while a call waits. Anything at all unusual is left to it.
+//! rmcp copies a message once for each kind that it might be, and over HTTP makes a whole session to hold while
+//! a call waits. Anything at all unusual is left to it.
 
 use rmcp::model::{ProtocolVersion, RequestId, RequestMetaObject, ServerJsonRpcMessage};
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde::de::IgnoredAny;
 
 use super::elicitation::{self, opens_links};
 use crate::error::Result;
 use crate::gate::Answer;
 use crate::json::to_text;
 
-pub struct PlainCall<'a> {
+pub struct PlainCall {
     pub id: RequestId,
     pub tool: String,
-    pub arguments: &'a str,
-    pub meta: Option<RequestMetaObject>,
+    meta: Option<RequestMetaObject>,
 }
 
 #[derive(Deserialize)]
@@ -25,25 +24,26 @@ struct Envelope<'a> {
     jsonrpc: &'a str,
     id: RequestId,
     method: &'a str,
-    params: Params<'a>,
+    params: Params,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Params<'a> {
+struct Params {
     name: String,
-    #[serde(borrow)]
-    arguments: Option<&'a RawValue>,
+    #[serde(rename = "arguments")]
+    _arguments: Option<IgnoredAny>,
     #[serde(rename = "_meta")]
     meta: Option<RequestMetaObject>,
 }
 
-impl<'a> PlainCall<'a> {
-    pub fn parse(message: &'a [u8]) -> Option<Self> {
-        let Ok(Envelope { jsonrpc: "2.0", id, method: "tools/call", params }) = serde_json::from_slice(message) else {
+impl PlainCall {
+    /// Reads the envelope of a [`Message`](super::message::Message).
+    pub fn parse(envelope: &[u8]) -> Option<Self> {
+        let Ok(Envelope { jsonrpc: "2.0", id, method: "tools/call", params }) = serde_json::from_slice(envelope) else {
             return None;
         };
-        Some(Self { id, tool: params.name, arguments: params.arguments.map_or("{}", RawValue::get), meta: params.meta })
+        Some(Self { id, tool: params.name, meta: params.meta })
     }
 
     /// Whether its own metadata is as `version` has it, and asks for no link.
@@ -66,19 +66,19 @@ pub struct Reply {
 }
 
 impl Reply {
-    pub fn new(answer: Result<Answer>, id: RequestId, version: &ProtocolVersion, opens_links: bool) -> Self {
+    pub fn new(answer: Result<Answer>, id: &RequestId, version: &ProtocolVersion, opens_links: bool) -> Self {
         let offering = answer.as_ref().ok().filter(|_| opens_links && *version < ProtocolVersion::V_2026_07_28);
         Self { offer: offering.and_then(elicitation::as_request), response: response(answer, id, version) }
     }
 }
 
 /// The answer is serialized once, and serves as both structure and text.
-fn response(answer: Result<Answer>, id: RequestId, version: &ProtocolVersion) -> String {
+fn response(answer: Result<Answer>, id: &RequestId, version: &ProtocolVersion) -> String {
     let answer = match answer {
         Ok(answer) => answer,
-        Err(error) => return to_text(&ServerJsonRpcMessage::error(super::no_such_tool(&error), Some(id))),
+        Err(error) => return to_text(&ServerJsonRpcMessage::error(super::no_such_tool(&error), Some(id.clone()))),
     };
-    let (id, object, is_error) = (to_text(&id), to_text(&answer), answer.status.is_error());
+    let (id, object, is_error) = (to_text(id), to_text(&answer), answer.status.is_error());
     let kind = if *version < ProtocolVersion::V_2026_07_28 { "" } else { r#""resultType":"complete","# };
     let mut message = String::with_capacity(object.len() * 9 / 4 + 256);
     message.extend([r#"{"jsonrpc":"2.0","id":"#, &id, r#","result":{"#, kind, r#""content":[{"type":"text","text":""#]);

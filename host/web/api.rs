@@ -8,9 +8,11 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use serde_json::json;
 
-use super::{MAX_BODY, Peer, Rejection, Site, read_body};
+use super::{MAX_BODY, Peer, Rejection, Site, read_reserved_body};
 use crate::desk::Errand;
 use crate::error::{Error, ErrorKind};
+use crate::json::{MAX_VALUES, Shape};
+use crate::memory;
 use crate::policy::Role;
 
 pub const PATH: &str = "/api/v1";
@@ -22,8 +24,9 @@ pub async fn run(State(site): State<Arc<Site>>, Extension(peer): Extension<Peer>
         Ok(by) => by,
         Err(why) => return site.reject(why),
     };
-    let body = match read_body(body, MAX_BODY).await {
-        Ok(body) => body,
+    let (body, _reservation) = match read_reserved_body(body, MAX_BODY, &memory::DECIDERS).await {
+        Ok((body, _)) if Shape::of(&body).values > MAX_VALUES => return StatusCode::PAYLOAD_TOO_LARGE.into_response(),
+        Ok(read) => read,
         Err(status) => return status.into_response(),
     };
     let errand = serde_json::from_slice::<Errand>(&body).map_err(|error| {

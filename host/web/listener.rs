@@ -2,21 +2,30 @@
 
 use std::io;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::http::HeaderValue;
+use axum::http::header::CONNECTION;
+use futures_util::TryFutureExt;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio_io_timeout::TimeoutWriter;
 use tokio_rustls::TlsAcceptor;
+use tokio_util::io::InspectReader;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::body::RequestBody;
+use super::connections::{Connection, Connections, MAX_BUFFER};
 use super::is_loopback;
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -24,8 +33,8 @@ use crate::error::{Error, Result};
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a connection may be idle, or take over a request's headers. Longer than balancers keep one.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(120);
-/// The most of a request's headers, and of what is read ahead.
-const MAX_BUFFER: usize = 128 << 10;
+/// How long a client may take none of a response before its connection is closed.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 const BACKLOG: u32 = 4096;
 /// How long the requests in flight have to be answered once the process is asked to end.
 const GRACE: Duration = Duration::from_secs(30);
@@ -80,47 +89,76 @@ impl Listener {
 
     /// Returns once `stop` is cancelled and the requests in flight have been answered.
     pub async fn serve(self, router: Router, stop: &CancellationToken) {
-        let connections = TaskTracker::new();
-        while let Some(accepted) = stop.run_until_cancelled(self.tcp.accept()).await {
+        let (tasks, connections) = (TaskTracker::new(), Connections::new(getrlimit(Resource::Nofile).current));
+        while let Some(accepted) = stop.run_until_cancelled(connections.when_room(|| self.tcp.accept())).await {
             let Ok((tcp, peer)) = accepted.inspect_err(|error| tracing::warn!("cannot accept a connection: {error}"))
             else {
                 tokio::time::sleep(Duration::from_millis(100)).await;
                 continue;
             };
-            _ = tcp.set_nodelay(true);
-            let (router, peer, stop) = (router.clone(), Peer(peer.ip()), stop.child_token());
+            let (connection, peer) = (connections.open(), Peer(peer.ip()));
+            let served =
+                Served { router: router.clone(), connection: connection.clone(), peer, stop: stop.child_token() };
+            // Separate tasks, so that one without TLS does not hold the memory for it.
             match self.tls.clone() {
-                None => connections.spawn(converse(tcp, router, peer, stop)),
-                Some(tls) => connections.spawn(async move {
-                    if let Ok(Ok(stream)) = tokio::time::timeout(HANDSHAKE_TIMEOUT, tls.accept(tcp)).await {
-                        converse(stream, router, peer, stop).await;
-                    }
+                None => tasks.spawn(async move { connection.until_evicted(pin!(served.over(prepare(tcp)))).await }),
+                Some(tls) => tasks.spawn(async move {
+                    connection.until_evicted(pin!(served.over_tls(tls, prepare(tcp)))).await;
                 }),
             };
         }
         drop(self.tcp);
-        connections.close();
-        _ = tokio::time::timeout(GRACE, connections.wait()).await;
+        tasks.close();
+        _ = tokio::time::timeout(GRACE, tasks.wait()).await;
     }
 }
 
-/// When the client closes the connection, hyper drops the request in flight, and that abandons its call.
-async fn converse(
-    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+fn prepare(tcp: TcpStream) -> impl AsyncRead + AsyncWrite + Unpin + Send + 'static {
+    _ = tcp.set_nodelay(true);
+    let mut stream = TimeoutWriter::new(tcp);
+    stream.set_timeout(Some(WRITE_TIMEOUT));
+    Box::pin(stream)
+}
+
+/// What it takes to serve one connection.
+struct Served {
     router: Router,
+    connection: Connection,
     peer: Peer,
     stop: CancellationToken,
-) {
-    let router = TowerToHyperService::new(router);
-    let service = service_fn(move |mut request: hyper::Request<_>| {
-        request.extensions_mut().insert(peer);
-        router.call(request)
-    });
-    let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(MAX_BUFFER);
-    let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
-    if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
-        connection.as_mut().graceful_shutdown();
-        _ = connection.await;
+}
+
+impl Served {
+    async fn over_tls(self, tls: TlsAcceptor, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+        if let Ok(Ok(stream)) = tokio::time::timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await {
+            self.over(stream).await;
+        }
+    }
+
+    /// When the client closes the connection, hyper drops the request in flight, and that abandons its call.
+    async fn over(self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+        let Self { router, connection, peer, stop } = self;
+        let (router, reading) = (TowerToHyperService::new(router), connection.clone());
+        let stream = InspectReader::new(stream, move |bytes: &[u8]| reading.count_read(bytes.len()));
+        let service = service_fn(move |request: hyper::Request<Incoming>| {
+            let (connection, handling) = (connection.clone(), connection.handling());
+            let mut request = request.map(|body| RequestBody::new(body, connection.clone()));
+            request.extensions_mut().insert(peer);
+            request.extensions_mut().insert(connection.clone());
+            router.call(request).map_ok(move |mut response| {
+                drop(handling);
+                if connection.must_close() {
+                    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+                }
+                response
+            })
+        });
+        let mut builder = http1::Builder::new();
+        builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(MAX_BUFFER);
+        let mut serving = pin!(builder.serve_connection(TokioIo::new(stream), service));
+        if stop.run_until_cancelled(serving.as_mut()).await.is_none() {
+            serving.as_mut().graceful_shutdown();
+            _ = serving.await;
+        }
     }
 }

@@ -1,7 +1,9 @@
 //! Pawl on a port: MCP at `/mcp`, the command line's errands at `/api`, and the console at `/`.
 
 mod api;
+mod body;
 mod claims;
+mod connections;
 mod identity;
 mod listener;
 mod oidc;
@@ -13,12 +15,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::body::{Body, Bytes};
-use axum::http::StatusCode;
 use axum::routing::{any, get, post};
 use tokio_util::sync::CancellationToken;
 
 pub use api::{PATH as API_PATH, status_of};
+pub use body::{read_body, read_reserved_body};
+pub use connections::Connection;
 pub use identity::{Identity, Rejection};
 use listener::Listener;
 pub use listener::Peer;
@@ -115,10 +117,4 @@ pub fn console_beside(gate: &Arc<Gate>, stop: CancellationToken) -> Result<()> {
 
 fn is_loopback(address: SocketAddr) -> bool {
     address.ip().to_canonical().is_loopback()
-}
-
-/// A request's whole body, unless it is too large or too slow in coming.
-pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, StatusCode> {
-    let read = tokio::time::timeout(Duration::from_secs(30), axum::body::to_bytes(body, limit)).await;
-    read.map_err(|_| StatusCode::REQUEST_TIMEOUT)?.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)
 }

@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::FileTypeExt;
 
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncWrite, Interest};
 use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
 
@@ -39,6 +39,16 @@ pub fn stdin() -> io::Result<Input> {
         Stream::Pipe(pipe) => Box::new(pipe::Receiver::from_owned_fd(pipe)?),
         Stream::Socket(socket) => Box::new(socket),
         Stream::Other => Box::new(tokio::io::stdin()),
+    })
+}
+
+/// Whether the client has closed stdin, even if input is still unread. It waits until there is input or an end.
+pub async fn is_stdin_closed() -> io::Result<bool> {
+    // A new registration reports the present state, without reading anything.
+    Ok(match classify(io::stdin())? {
+        Stream::Pipe(pipe) => pipe::Receiver::from_owned_fd(pipe)?.ready(Interest::READABLE).await?.is_read_closed(),
+        Stream::Socket(socket) => socket.ready(Interest::READABLE).await?.is_read_closed(),
+        Stream::Other => false,
     })
 }
 
