@@ -23,7 +23,7 @@ impl Schema {
     }
 
     pub fn parse(text: &str) -> Result<Map<String, Value>, String> {
-        match crate::json::parse(text)? {
+        match crate::json::parse_schema(text)? {
             Value::Object(schema) => Ok(schema),
             _ => Err("not a JSON object".into()),
         }

@@ -58,7 +58,8 @@ pub fn shown(plan: &PlanReport) -> String {
 
 /// Changes whenever what is shown of a plan would.
 pub fn version(dossier: &Dossier) -> String {
-    format!("{}-{}-{}-{}", dossier.plan.id, dossier.status, dossier.approval.given, dossier.approval.needed)
+    let Dossier { plan, status, approval, .. } = dossier;
+    format!("{}-{status}-{}-{}-{}", plan.id, approval.given, approval.needed, plan.unknown_outcomes.len())
 }
 
 /// The first `limit` effects, and how many more there are.

@@ -13,6 +13,8 @@ pub use scan::{RESERVED_KEY, Shape};
 pub const MAX_DEPTH: usize = 64;
 /// The most values that [`parse`] accepts.
 pub const MAX_VALUES: usize = 100_000;
+/// The most objects in a result. Each takes some 700 bytes, however little it holds.
+const MAX_REPORTED_OBJECTS: usize = 100_000;
 
 /// Parses what will be acted on, such as arguments or a request's body. Every number keeps its value, and keys are
 /// sorted, so that equal values serialize alike.
@@ -47,11 +49,18 @@ pub fn parse_report(text: &str) -> Result<Value, String> {
             copied = at.end;
         }
     });
-    if quoted.is_empty() {
+    if shape.objects > MAX_REPORTED_OBJECTS {
+        return Err(format!("made of more than {MAX_REPORTED_OBJECTS} objects; return fewer at a time"));
+    } else if quoted.is_empty() {
         return build(text, shape);
     }
     quoted.extend(&bytes[copied..]);
     build(&String::from_utf8_lossy(&quoted), shape)
+}
+
+/// Like [`parse`], for a schema. Generators write bounds such as 2^64 as the nearest double, which is good enough.
+pub fn parse_schema(text: &str) -> Result<Value, String> {
+    build(text, Shape::of(text.as_bytes()))
 }
 
 fn build(text: &str, shape: Shape) -> Result<Value, String> {
