@@ -3,12 +3,12 @@
 /// A result whose error is Pawl's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What a door needs to know to pick a status code.
+/// The class of an error, from which a server picks its status code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
     /// The request or the configuration is wrong, or cannot be granted.
     Refused,
-    /// The token names nobody.
+    /// The token belongs to no user.
     Unauthenticated,
     /// The principal's role does not allow this.
     Forbidden,
@@ -47,6 +47,12 @@ impl Error {
         Self { kind, ..self }
     }
 
+    pub(crate) fn unauthenticated() -> Self {
+        Self::new("the token is not that of any user, or has ended")
+            .of(ErrorKind::Unauthenticated)
+            .help("ask an admin for a token")
+    }
+
     /// Cause and remedy on one line, for logs.
     pub(crate) fn in_full(&self) -> String {
         match &self.help {
@@ -56,15 +62,16 @@ impl Error {
     }
 }
 
-/// Says what was being done when a library's error came up.
-pub(crate) trait Context<T> {
-    fn context(self, doing: impl std::fmt::Display) -> Result<T>;
+/// An error that is only reported, with its context and causes on one line.
+impl From<anyhow::Error> for Error {
+    fn from(error: anyhow::Error) -> Self {
+        Self::new(format!("{error:#}"))
+    }
 }
 
-impl<T, E: std::fmt::Display> Context<T> for Result<T, E> {
-    fn context(self, doing: impl std::fmt::Display) -> Result<T> {
-        self.map_err(|cause| Error::new(format!("{doing}: {cause:#}")))
-    }
+/// The innermost error, which is the most specific.
+pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
 /// Why a plugin's call, or something that it asked of the host, did not succeed.
@@ -76,16 +83,16 @@ pub enum Fault {
     /// The host does not allow it.
     #[error("{0}")]
     Denied(String),
-    /// There is no room for the call.
+    /// A limit on memory or concurrency has been reached.
     #[error("{0} is busy")]
     Busy(String),
     /// The backend is down or slow.
     #[error("{0}")]
     Unavailable(String),
-    /// The backend or the plugin said no.
+    /// The backend or the plugin reported a failure.
     #[error("{0}")]
     Failed(String),
-    /// The plugin crashed, passed a limit or broke the contract, so it vouches for nothing.
+    /// The plugin crashed, exceeded a limit or broke the contract, so it gave no result that can be trusted.
     #[error("the plugin {0}")]
     Broke(String),
 }

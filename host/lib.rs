@@ -2,7 +2,7 @@
 //! through preflight → dry run → approval → execute.
 //!
 //! [`Gate`] is the only way to run a tool. The MCP server and the command line
-//! are thin doors onto it, and a program can be another:
+//! both call it, and so can your program:
 //!
 //! ```
 //! use pawl::{Call, Decision, Gate, Options, Principal, State, Status, Verdict};
@@ -33,35 +33,40 @@
 //! gate.close().await?;
 //! # Ok(()) }
 //! ```
+//!
+//! A gate does no background work but ending what has expired. A program that runs for long can also start a
+//! [`Reloader`], [`Webhooks`], [`Retention`] and [`Metrics`].
 
-pub mod cli;
-
-mod catalog;
+// Shared by all layers.
 mod clock;
-mod config;
-mod console;
-mod contract;
 mod crypto;
-mod desk;
 mod error;
 mod files;
-mod gate;
-mod home;
 mod json;
-mod mcp;
+mod json_number;
+mod json_shape;
 mod memory;
-mod net;
+mod text;
+mod tls;
+
+// The layers. docs/architecture.md gives their order, and a test enforces it.
+mod admin;
+mod backend;
+mod catalog;
+pub mod cli;
+mod config;
+mod gate;
 mod plan;
 mod policy;
 mod sandbox;
+mod server;
+mod service;
 mod store;
-mod target;
-mod text;
-mod web;
 
+pub use admin::{Admin, init};
 pub use clock::{Clock, Timestamp};
 pub use error::{Error, ErrorKind, Result};
-pub use gate::{Admin, Answer, Approval, Call, Decision, Dossier, Gate, Options, PlanReport, Status, Verdict};
-pub use home::init;
+pub use gate::{Answer, Approval, Call, Decision, Gate, Options, PlanDetails, PlanReport, Status, Verdict};
 pub use plan::State;
 pub use policy::{Principal, Role};
+pub use service::{Metrics, Reloader, Retention, Webhooks};

@@ -7,11 +7,11 @@ use crate::error::Fault;
 /// For messages that are being read, calls that are under way, and responses that are not yet written.
 pub static CALLS: Budget = Budget::new(192 << 20);
 /// For the bodies that approvers and admins send to the API. No agent can spend it.
-pub static DECIDERS: Budget = Budget::new(32 << 20);
+pub static ADMIN_API: Budget = Budget::new(32 << 20);
 /// For what plugins allocate, and for the replies that they are reading from their targets.
 pub static PLUGINS: Budget = Budget::new(384 << 20);
 
-/// What a reservation holds without counting, so that small calls go on while large ones are refused.
+/// This much of each reservation is not counted, so that small calls proceed while large ones are refused.
 const UNCOUNTED: usize = 16 << 10;
 
 pub struct Budget {

@@ -1,4 +1,4 @@
-//! Reading and showing text that someone else wrote.
+//! Reading and displaying untrusted text.
 
 use std::fmt::Write;
 use std::path::Path;
@@ -7,9 +7,9 @@ use std::time::Duration;
 /// Letters that draw nothing, which `escape_debug` takes for printable.
 const BLANK_LETTERS: [char; 5] = ['\u{115f}', '\u{1160}', '\u{2800}', '\u{3164}', '\u{ffa0}'];
 
-/// Makes text safe to show on one line: control codes, direction marks and
-/// invisible characters are spelt out, and padding is counted, not drawn.
-pub fn inert(text: &str) -> String {
+/// Makes text safe to show on one line: control codes, direction marks and invisible characters are escaped, and long
+/// runs of padding are replaced by a count.
+pub fn escape(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     let mut characters = text.chars().peekable();
     while let Some(character) = characters.next() {
@@ -27,7 +27,7 @@ pub fn inert(text: &str) -> String {
 }
 
 /// Keeps at most `limit` bytes, and says so if it cut any.
-pub fn clip(mut text: String, limit: usize) -> String {
+pub fn truncate(mut text: String, limit: usize) -> String {
     if text.len() > limit {
         let end = text.floor_char_boundary(limit);
         let cut = text.len() - end;
@@ -64,14 +64,14 @@ mod tests {
 
     #[test]
     fn spoofing_characters_are_spelt_out() {
-        assert_eq!(inert("a\x1b[2K\r\nb\u{202e}c\u{3164}"), r"a\u{1b}[2K\r\nb\u{202e}c\u{3164}");
-        assert_eq!(inert(&format!("safe{}prod", " ".repeat(200))), "safe [200 spaces] prod");
-        assert_eq!(inert("café \"東京\""), "café \"東京\"");
+        assert_eq!(escape("a\x1b[2K\r\nb\u{202e}c\u{3164}"), r"a\u{1b}[2K\r\nb\u{202e}c\u{3164}");
+        assert_eq!(escape(&format!("safe{}prod", " ".repeat(200))), "safe [200 spaces] prod");
+        assert_eq!(escape("café \"東京\""), "café \"東京\"");
     }
 
     #[test]
     fn clipping_is_never_silent() {
-        assert_eq!(clip("añb".into(), 2), "a… [3 more bytes]");
-        assert_eq!(clip("añb".into(), 4), "añb");
+        assert_eq!(truncate("añb".into(), 2), "a… [3 more bytes]");
+        assert_eq!(truncate("añb".into(), 4), "añb");
     }
 }

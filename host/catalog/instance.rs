@@ -8,11 +8,11 @@ use parking_lot::Mutex;
 
 use super::bundled::Bundled;
 use super::{manifest, settings};
+use crate::backend::Target;
 use crate::config::{Config, InstanceConfig};
-use crate::contract::{Auth, Manifest};
 use crate::error::Error;
+use crate::sandbox::contract::{Auth, Manifest};
 use crate::sandbox::{Cache, Component, Origin, Sandbox};
-use crate::target::Target;
 use crate::{crypto, json};
 
 /// A plugin, and its one target.
@@ -25,21 +25,21 @@ pub struct Instance {
     pub sandbox: Sandbox,
     /// A JSON object.
     pub settings: String,
-    /// Equal for instances that have one target, so that their plans contend for its resources.
+    /// Identifies the target. Instances with the same target share it, so that their plans contend for resources.
     pub place: String,
-    /// A digest of the plugin's bytes, target and settings. What was approved for one holds for no other.
+    /// A digest of the plugin's bytes, target and settings. An approval is valid only while this stays the same.
     pub binding: String,
 }
 
 /// Why an instance did not load.
-pub enum Unloaded {
+pub enum LoadError {
     /// The configuration is wrong, which stops everything.
     Misconfigured(Error),
     /// This plugin cannot run, and the others can.
     Broken(String),
 }
 
-impl From<String> for Unloaded {
+impl From<String> for LoadError {
     fn from(why: String) -> Self {
         Self::Broken(why)
     }
@@ -56,12 +56,12 @@ impl Loader {
         Self { cache: Cache::in_home(home), components: Mutex::default() }
     }
 
-    pub async fn instance(&self, name: &str, table: &InstanceConfig, config: &Config) -> Result<Instance, Unloaded> {
+    pub async fn instance(&self, name: &str, table: &InstanceConfig, config: &Config) -> Result<Instance, LoadError> {
         let component = self.component(table, config)?;
         let mut manifest = manifest::of(&component, name, &self.cache).await?;
         let doctor_tools = manifest::take_doctor_tools(&mut manifest);
         if let Auth::Header(header) = &manifest.auth {
-            table.refuse_credential_header(header, &config.source).map_err(Unloaded::Misconfigured)?;
+            table.refuse_credential_header(header, &config.source).map_err(LoadError::Misconfigured)?;
         }
         let settings = settings::of(table, &manifest).map_err(|why| {
             let why = format!("the settings of `{name}` are wrong: {why}");
@@ -69,9 +69,9 @@ impl Loader {
                 Some(settings) => config.source.error(settings, why),
                 None => config.source.error(&table.source, why),
             };
-            Unloaded::Misconfigured(error.help("correct `settings`, as the plugin's documentation describes them"))
+            LoadError::Misconfigured(error.help("correct `settings`, as the plugin's documentation describes them"))
         })?;
-        let target = Target::new(name, table, &config.home, &manifest, &settings)?;
+        let target = Target::new(name, table, &config.home, manifest.needs(), &settings)?;
         let headers: BTreeMap<_, _> = table.headers.iter().map(|(name, value)| (name.get_ref(), value)).collect();
         let url = table.url.as_ref().map(|url| url.get_ref().0.as_str());
         let place = crypto::digest(json::to_text(&(url, target.dirs.places(), headers)));
@@ -104,7 +104,7 @@ impl Loader {
         Ok((digest, manifest))
     }
 
-    fn component(&self, table: &InstanceConfig, config: &Config) -> Result<Arc<Component>, Unloaded> {
+    fn component(&self, table: &InstanceConfig, config: &Config) -> Result<Arc<Component>, LoadError> {
         let pin = table.sha256.as_ref().map(|pin| pin.0.as_str());
         let path = config.home.join(table.source.get_ref());
         let (origin, digest) = match table.bundled().map(Bundled::named) {
@@ -115,7 +115,7 @@ impl Loader {
             Some(Ok(plugin)) => return Err(format!("its `sha256` is now {}", plugin.digest()).into()),
             Some(Err(why)) => {
                 let error = config.source.error(&table.source, why).help("name one of those, or a file");
-                return Err(Unloaded::Misconfigured(error));
+                return Err(LoadError::Misconfigured(error));
             }
         };
         let mut components = self.components.lock();

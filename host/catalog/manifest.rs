@@ -1,4 +1,4 @@
-//! Getting a component's manifest, and holding it to what the host and strict clients accept.
+//! Getting a component's manifest, and checking it against what the host and strict clients accept.
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
@@ -9,11 +9,11 @@ use serde_json::Value;
 use super::Schema;
 use super::settings::FROM_HEADER;
 use super::tool::{TOKEN, is_secret};
+use crate::backend::Target;
 use crate::config::Limits;
-use crate::contract::{Manifest, Tool};
 use crate::json;
+use crate::sandbox::contract::{Manifest, Tool};
 use crate::sandbox::{Cache, Component, Origin, Sandbox};
-use crate::target::Target;
 
 const MAX_TOOLS: usize = 128;
 const MAX_DESCRIPTION: usize = 8 << 10;
@@ -23,7 +23,7 @@ const FOR_DOCTOR: &str = "x-pawl-doctor";
 
 /// A checked manifest. Once it is cached, this neither reads the component nor starts the sandbox.
 pub async fn of(component: &Arc<Component>, name: &str, cache: &Cache) -> Result<Manifest, String> {
-    // No change to a file leaves all of these as they were, so a hit means that the pin still holds.
+    // Any change to the file alters one of these, so a cache hit means that it still has the pinned digest.
     let stamp = match &component.origin {
         Origin::Bundled(_) => None,
         Origin::File(path) => {
@@ -36,7 +36,7 @@ pub async fn of(component: &Arc<Component>, name: &str, cache: &Cache) -> Result
     }
     component.bytes()?;
     let sandbox = Sandbox::new(Arc::clone(component), Target::none(name), Limits::default());
-    let manifest = async { sandbox.seat().await?.describe().await }.await.map_err(|fault| fault.to_string())?;
+    let manifest = async { sandbox.slot().await?.describe().await }.await.map_err(|fault| fault.to_string())?;
     check(&manifest)?;
     cache.put(&key, json::to_text(&manifest).as_bytes());
     Ok(manifest)
@@ -44,7 +44,7 @@ pub async fn of(component: &Arc<Component>, name: &str, cache: &Cache) -> Result
 
 /// Removes the tools that are meant for `pawl doctor`, and returns their names.
 pub fn take_doctor_tools(manifest: &mut Manifest) -> Vec<String> {
-    // Few schemas need to be parsed.
+    // Searching the text first avoids parsing most schemas.
     let is_for_doctor = |Tool { input_schema, .. }: &mut Tool| {
         input_schema.contains(FOR_DOCTOR) && json::parse(input_schema).is_ok_and(|schema| schema[FOR_DOCTOR] == true)
     };

@@ -3,6 +3,7 @@
 mod built_in;
 mod bundled;
 mod instance;
+mod loaded;
 mod manifest;
 mod schema;
 mod settings;
@@ -11,8 +12,9 @@ mod tool;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use instance::Unloaded;
+use instance::LoadError;
 pub use instance::{Instance, Loader};
+pub use loaded::LoadedConfig;
 pub use schema::Schema;
 pub use tool::{Action, Arguments, Export, TOKEN, Tool};
 
@@ -45,8 +47,8 @@ impl Catalog {
             };
             match instance.and_then(|instance| Ok(catalog.admit(instance)?)) {
                 Ok(()) => {}
-                Err(Unloaded::Misconfigured(error)) => return Err(error),
-                Err(Unloaded::Broken(why)) => {
+                Err(LoadError::Misconfigured(error)) => return Err(error),
+                Err(LoadError::Broken(why)) => {
                     catalog.refused.insert(name.clone(), why);
                 }
             }
@@ -60,7 +62,7 @@ impl Catalog {
         self.refused.get(name).map_or(Ok(()), |why| Err(Error::new(format!("the plugin `{name}` is refused: {why}"))))
     }
 
-    /// The instance that did not load, of which this would be a tool.
+    /// The instance that this tool name would belong to, if that instance failed to load.
     pub fn refused_owner(&self, tool: &str) -> Option<&String> {
         self.refused.keys().find(|instance| tool.strip_prefix(*instance).is_some_and(|rest| rest.starts_with('_')))
     }
@@ -84,10 +86,10 @@ impl Catalog {
         self.tools.extend(tools.into_iter().map(|tool| (tool.name.clone(), Arc::new(tool))));
     }
 
-    /// A pattern that matches nothing is a typo, and a typo in a rule is a hole.
+    /// Refuses a pattern that matches no tool. It is probably a typo, which would leave a rule unenforced.
     fn check_patterns(&self, config: &Config) -> Result<()> {
         for ToolPattern { pattern, writes } in &config.tool_patterns {
-            // An undo is judged as the tool that it comes to.
+            // Rules apply to an undo under the name of the inverse tool that it runs.
             let tools = || {
                 self.tools
                     .values()
@@ -110,7 +112,7 @@ impl Catalog {
     }
 }
 
-/// What to do about a name that is no tool's.
+/// The help text for an unknown tool name.
 pub fn nearest<'a>(name: &str, tools: impl Iterator<Item = &'a String>) -> String {
     let name: String = name.chars().take(MAX_TOOL_NAME).collect();
     match tools.min_by_key(|tool| strsim::levenshtein(tool, &name)) {

@@ -1,4 +1,4 @@
-//! JSON Schemas, and saying how a value misses one.
+//! JSON Schemas, and error messages for values that do not match them.
 
 use std::sync::{Arc, OnceLock};
 
@@ -6,7 +6,7 @@ use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, Validator};
 use serde_json::{Map, Value};
 
-use crate::text::clip;
+use crate::text::truncate;
 
 /// The most mistakes named at once.
 const MAX_MISTAKES: usize = 5;
@@ -63,7 +63,7 @@ impl Schema {
                 (ValidationErrorKind::Pattern { .. }, Some(about)) => format!("{mistake} ({about})"),
                 _ => mistake,
             };
-            clip(if mistake.contains(field) { mistake } else { format!("`{field}`: {mistake}") }, 300)
+            truncate(if mistake.contains(field) { mistake } else { format!("`{field}`: {mistake}") }, 300)
         });
         Err(mistakes.collect::<Vec<_>>().join("; "))
     }

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::Schema;
 use crate::config::InstanceConfig;
-use crate::contract::Manifest;
+use crate::sandbox::contract::Manifest;
 
 /// On a settings property, names the configured header that supplies its value.
 pub const FROM_HEADER: &str = "x-pawl-header";
@@ -17,7 +17,7 @@ pub fn of(table: &InstanceConfig, manifest: &Manifest) -> Result<Map<String, Val
     schema.entry("properties").or_insert(Map::new().into());
     let schema = Schema::new(schema);
     for (name, header) in schema.properties().filter_map(|(name, schema)| Some((name, schema[FROM_HEADER].as_str()?))) {
-        // The plugin relies on this being what is sent.
+        // The plugin relies on this setting being equal to the header that is sent, so it cannot be set directly.
         if settings.contains_key(name) {
             return Err(format!("`{name}` comes from a header, so set `{header}` in `headers` in its place"));
         }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::{Instance, Schema};
-use crate::contract::{self as wit, WriteTraits};
-use crate::target::{Secrets, marker};
+use crate::backend::{Secrets, marker};
+use crate::sandbox::contract::{self as wit, WriteTraits};
 
 /// The argument that carries a plan's token.
 pub const TOKEN: &str = "confirm_token";
@@ -108,7 +108,7 @@ impl Tool {
             Some(Value::String(token)) => Some(token).filter(|token| !token.is_empty()),
             Some(_) => return Err(format!("`{TOKEN}` is not a string")),
         };
-        // Digests are taken of this, whatever order a map keeps its keys in.
+        // The arguments are hashed, so their keys must be in a fixed order.
         arguments.sort_all_objects();
         crate::json::drop_zero_fractions(&mut arguments);
         self.input.check(&arguments)?;

@@ -8,19 +8,33 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::desk::Desk;
+use super::admin_client::AdminClient;
 use super::shell::{Shell, file_on_disk, sync_name};
+use crate::admin::AdminRequest;
 use crate::config::Digest;
-use crate::desk::Errand;
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::store::Access;
 use crate::store::{AuditFilter, Entry, Head, Record};
-use crate::text::inert;
+use crate::text::escape;
+use anyhow::Context;
 
 #[derive(clap::Subcommand)]
 pub enum Audit {
     /// Print the records, oldest first. With --json, one a line
-    List(AuditFilter),
+    List {
+        /// Only those about this plan
+        #[arg(long, value_name = "ID")]
+        plan: Option<String>,
+        /// Only those of this kind, such as executed
+        #[arg(long)]
+        kind: Option<String>,
+        /// Only what this caller or user did
+        #[arg(long, value_name = "NAME")]
+        actor: Option<String>,
+        /// Only those about this tool
+        #[arg(long)]
+        tool: Option<String>,
+    },
     /// Print the newest record's hash. Keep it elsewhere, to verify against later
     Head,
     /// Check that no record was edited, moved or removed
@@ -51,34 +65,34 @@ pub enum Audit {
 impl Audit {
     pub async fn run(self, shell: &Shell) -> Result<()> {
         match self {
-            Self::List(filter) => list(shell, filter).await?,
+            Self::List { plan, kind, actor, tool } => list(shell, AuditFilter { plan, kind, actor, tool }).await?,
             Self::Head => {
-                let head: Head = Desk::open(shell, Access::Read)?.run(Errand::Head).await?;
-                shell.report(&head, inert(&head.hash));
+                let head: Head = AdminClient::open(shell, Access::Read)?.run(AdminRequest::Head).await?;
+                shell.report(&head, escape(&head.hash));
             }
             Self::Verify { head, files } => {
                 let saved = head.map(|head| head.0);
                 let head = match files.is_empty() {
-                    true => Desk::open(shell, Access::Read)?.run(Errand::Verify { head: saved }).await?,
+                    true => AdminClient::open(shell, Access::Read)?.run(AdminRequest::Verify { head: saved }).await?,
                     false => verify_files(&files, saved.as_deref())?,
                 };
                 let text = format!("The audit log verifies through record {}, whose hash is {}.", head.seq, head.hash);
                 shell.report(json!({ "verified": true, "seq": head.seq, "head": head.hash }), text);
             }
             Self::Export { file } => {
-                let desk = Desk::open(shell, Access::Read)?;
-                let head = desk.run(Errand::Head).await?;
-                export(&desk, &file, &head).await?;
+                let client = AdminClient::open(shell, Access::Read)?;
+                let head = client.run(AdminRequest::Head).await?;
+                export(&client, &file, &head).await?;
                 shell.report(&head, format!("Exported through record {}, whose hash is {}.", head.seq, head.hash));
             }
             Self::Prune { older_than: age, export: file } => {
-                let desk = Desk::open(shell, Access::Write)?;
-                let Some(through) = desk.run::<Option<Head>>(Errand::Prunable { age }).await? else {
+                let client = AdminClient::open(shell, Access::Write)?;
+                let Some(through) = client.run::<Option<Head>>(AdminRequest::Prunable { age }).await? else {
                     shell.report(json!({ "pruned_through": null }), "No record is that old, so nothing was written.");
                     return Ok(());
                 };
-                export(&desk, &file, &through).await?;
-                desk.run::<()>(Errand::Prune { through: through.clone() }).await?;
+                export(&client, &file, &through).await?;
+                client.run::<()>(AdminRequest::Prune { through: through.clone() }).await?;
                 let text = format!("Moved the records through {} to {}.", through.seq, file.display());
                 shell.report(json!({ "pruned_through": through.seq, "head": through.hash }), text);
             }
@@ -88,11 +102,11 @@ impl Audit {
 }
 
 async fn list(shell: &Shell, filter: AuditFilter) -> Result<()> {
-    let (desk, mut after) = (Desk::open(shell, Access::Read)?, i64::MIN);
+    let (client, mut after) = (AdminClient::open(shell, Access::Read)?, i64::MIN);
     loop {
-        let entries: Vec<Entry> = desk.run(Errand::Records { after, filter: filter.clone() }).await?;
+        let entries: Vec<Entry> = client.run(AdminRequest::Records { after, filter: filter.clone() }).await?;
         let Some(last) = entries.last() else {
-            // Silence after a mistyped filter would pass for "it never happened".
+            // Say that nothing matched, since empty output after a mistyped filter would suggest that nothing happened.
             if after == i64::MIN && !shell.json {
                 _ = writeln!(
                     io::stderr(),
@@ -104,7 +118,7 @@ async fn list(shell: &Shell, filter: AuditFilter) -> Result<()> {
         let lines: String =
             entries.iter().map(|entry| if shell.json { entry.line() } else { readable(entry) } + "\n").collect();
         match io::stdout().write_all(lines.as_bytes()) {
-            // The reader has had enough, as `head` does.
+            // The reader has closed the pipe, as `head` does.
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(()),
             written => written.context("cannot write the records")?,
         }
@@ -116,28 +130,28 @@ fn readable(Entry { seq, at, record, .. }: &Entry) -> String {
     let Record { kind, actor, tool, plan, detail } = record;
     let rest: Vec<_> =
         [Some(actor), tool.as_ref(), plan.as_ref(), Some(detail)].into_iter().flatten().map(String::as_str).collect();
-    format!("{seq:>6} {at} {:<12} {}", inert(kind), inert(&rest.join(" ")))
+    format!("{seq:>6} {at} {:<12} {}", escape(kind), escape(&rest.join(" ")))
 }
 
-/// Writes what the first record follows, and then each record up to `through`, checking the chain as it goes.
-async fn export(desk: &Desk<'_>, path: &Path, through: &Head) -> Result<()> {
-    let cannot = format!("cannot write {}", path.display());
-    let mut head: Head = desk.run(Errand::Base).await?;
-    let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path).context(&cannot);
-    let mut file = BufWriter::new(file.map_err(|error| error.help("name a new file"))?);
+/// Writes the head that precedes the first record, and then each record up to `through`, verifying the chain.
+async fn export(client: &AdminClient<'_>, path: &Path, through: &Head) -> Result<()> {
+    let cannot = || format!("cannot write {}", path.display());
+    let mut head: Head = client.run(AdminRequest::Base).await?;
+    let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path).with_context(cannot);
+    let mut file = BufWriter::new(file.map_err(|error| Error::from(error).help("name a new file"))?);
     let written = async {
-        writeln!(file, "{}", json!(head)).context(&cannot)?;
+        writeln!(file, "{}", json!(head)).with_context(cannot)?;
         while head.seq < through.seq {
             let entries: Vec<Entry> =
-                desk.run(Errand::Records { after: head.seq, filter: AuditFilter::default() }).await?;
+                client.run(AdminRequest::Records { after: head.seq, filter: AuditFilter::default() }).await?;
             entries.first().ok_or_else(|| Error::new("the audit log was cut short while it was being read"))?;
             for entry in entries.iter().take_while(|entry| entry.seq <= through.seq || entry.seq == entries[0].seq) {
                 head.follow(entry)?;
-                writeln!(file, "{}", entry.line()).context(&cannot)?;
+                writeln!(file, "{}", entry.line()).with_context(cannot)?;
             }
         }
 
-        file.flush().and_then(|()| file.get_ref().sync_all()).and_then(|()| sync_name(path)).context(&cannot)
+        Ok(file.flush().and_then(|()| file.get_ref().sync_all()).and_then(|()| sync_name(path)).with_context(cannot)?)
     };
     written.await.inspect_err(|_| _ = std::fs::remove_file(path))
 }
@@ -145,9 +159,9 @@ async fn export(desk: &Desk<'_>, path: &Path, through: &Head) -> Result<()> {
 fn verify_files(files: &[PathBuf], saved: Option<&str>) -> Result<Head> {
     let (mut last, mut passed) = (None::<Head>, saved.is_none());
     for path in files {
-        let cannot = format!("cannot read {}", path.display());
-        let mut lines = BufReader::new(File::open(path).context(&cannot)?).lines();
-        let first = lines.next().transpose().context(&cannot)?.unwrap_or_default();
+        let cannot = || format!("cannot read {}", path.display());
+        let mut lines = BufReader::new(File::open(path).with_context(cannot)?).lines();
+        let first = lines.next().transpose().with_context(cannot)?.unwrap_or_default();
         // A `pruned` record has the members of a head too.
         let head =
             serde_json::from_str(first.trim_start_matches('\u{feff}')).ok().filter(|_| !first.contains("\"hash\""));
@@ -159,7 +173,7 @@ fn verify_files(files: &[PathBuf], saved: Option<&str>) -> Result<Head> {
                 .help("give them all, oldest first"));
         }
         for line in lines.filter(|line| !line.as_ref().is_ok_and(|line| line.trim().is_empty())) {
-            head.follow_line(&line.context(&cannot)?)?;
+            head.follow_line(&line.with_context(cannot)?)?;
             passed |= saved == Some(&head.hash);
         }
         last = Some(head);

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::desk::Desk;
+use super::admin_client::AdminClient;
 use super::shell::{Shell, interruption};
 use super::{decide, render};
 use crate::catalog::TOKEN;
 use crate::error::{Error, Result};
-use crate::gate::{Answer, Call, Dossier, Gate, Options, Status, Verdict};
+use crate::gate::{Answer, Call, Gate, Options, PlanDetails, Status, Verdict};
 use crate::plan::State;
 use crate::policy::Principal;
 
@@ -46,7 +46,7 @@ impl Caller<'_> {
     async fn run(&self, arguments: &str) -> Result<()> {
         let mut answer = self.call(arguments).await?;
         if self.shell.is_interactive() && answer.token.is_some() {
-            answer = self.walk(answer, serde_json::from_str(arguments).unwrap_or_default()).await?;
+            answer = self.run_interactively(answer, serde_json::from_str(arguments).unwrap_or_default()).await?;
             self.shell.say(render::headline(&answer));
             answer.output.iter().for_each(|output| self.shell.say(render::pretty(output)));
         } else {
@@ -64,14 +64,14 @@ impl Caller<'_> {
     }
 
     /// Takes a person through the rest of the sequence. If they leave halfway, the plan is withdrawn.
-    async fn walk(&self, mut answer: Answer, mut arguments: Value) -> Result<Answer> {
+    async fn run_interactively(&self, mut answer: Answer, mut arguments: Value) -> Result<Answer> {
         let id = answer.plan.as_ref().map(|plan| plan.id.clone()).unwrap_or_default();
         arguments[TOKEN] = json!(answer.token);
         let steps = async {
             // The store may have only an outline of the plan so far.
-            let stored = self.gate.admin().dossier(&id).await?;
+            let stored = self.gate.admin().plan_details(&id).await?;
             self.shell
-                .say(render::dossier(&Dossier { plan: answer.plan.clone().unwrap_or(stored.plan.clone()), ..stored }));
+                .say(render::plan(&PlanDetails { plan: answer.plan.clone().unwrap_or(stored.plan.clone()), ..stored }));
             if !self.shell.agrees("Go ahead?").await? {
                 return Err(Error::new("you declined"));
             }
@@ -83,7 +83,7 @@ impl Caller<'_> {
                     Status::Plan(State::AwaitingApproval) if !std::mem::replace(&mut offered, true) => {
                         self.offer(&id).await?
                     }
-                    // The same answer again means that something stands in the way.
+                    // An unchanged status means that something is blocking the plan.
                     Status::Plan(State::Planned | State::Approved) if answer.status == before => {
                         return Err(Error::new(answer.message));
                     }
@@ -101,10 +101,10 @@ impl Caller<'_> {
     async fn offer(&self, id: &str) -> Result<()> {
         let admin = self.gate.admin();
         if self.shell.agrees("Approve it yourself?").await? {
-            let desk = Desk::at_home(self.shell, admin.clone());
-            desk.token().await?;
-            let shown = admin.dossier(id).await?;
-            if decide::decide(self.shell, &desk, &shown, Verdict::Approve, None).await? == State::Approved {
+            let client = AdminClient::at_home(self.shell, admin.clone());
+            client.token().await?;
+            let shown = admin.plan_details(id).await?;
+            if decide::decide(self.shell, &client, &shown, Verdict::Approve, None).await? == State::Approved {
                 return Ok(());
             }
         }

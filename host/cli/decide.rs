@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::desk::Desk;
+use super::admin_client::AdminClient;
 use super::render;
 use super::shell::Shell;
-use crate::desk::Errand;
+use crate::admin::AdminRequest;
 use crate::error::{Error, ErrorKind, Result};
-use crate::gate::{Decision, Dossier, Verdict};
+use crate::gate::{Decision, PlanDetails, Verdict};
 use crate::plan::State;
 use crate::store::Access;
 use crate::store::{AuditFilter, Entry, Head};
-use crate::text::{count, inert};
+use crate::text::{count, escape};
 
 #[derive(clap::Args)]
 pub struct Decide {
@@ -27,10 +27,10 @@ pub struct Decide {
 }
 
 pub async fn list(shell: &Shell) -> Result<()> {
-    let desk = Desk::open(shell, Access::Read)?;
-    super::unknown::warn(&desk).await?;
-    let inbox: Vec<Dossier> = desk.run(Errand::Inbox).await?;
-    let shown: Vec<_> = inbox.iter().filter(|_| !shell.json).map(render::dossier).collect();
+    let client = AdminClient::open(shell, Access::Read)?;
+    super::unknown::warn(&client).await?;
+    let inbox: Vec<PlanDetails> = client.run(AdminRequest::Inbox).await?;
+    let shown: Vec<_> = inbox.iter().filter(|_| !shell.json).map(render::plan).collect();
     let hint = if inbox.is_empty() {
         "No plan awaits a decision."
     } else {
@@ -47,16 +47,16 @@ pub enum Watch {
 }
 
 pub async fn watch(shell: &Shell) -> Result<()> {
-    let (desk, mut open) = (Desk::open(shell, Access::Read)?, BTreeMap::new());
-    desk.require_live()?;
-    let Head { mut seq, .. } = desk.run(Errand::Head).await?;
-    super::unknown::warn(&desk).await?;
+    let (client, mut open) = (AdminClient::open(shell, Access::Read)?, BTreeMap::new());
+    client.require_live()?;
+    let Head { mut seq, .. } = client.run(AdminRequest::Head).await?;
+    super::unknown::warn(&client).await?;
     shell.say("Watching for requests. Decide with `pawl approve ID` or `pawl deny ID`; Ctrl-C stops.");
-    while shell.is_read() {
-        match look(shell, &desk, &mut seq, &mut open).await {
-            // A server that is restarting will be back.
+    while shell.has_reader() {
+        match print_changes(shell, &client, &mut seq, &mut open).await {
+            // The server may be restarting, so keep polling.
             Err(error) if error.kind == ErrorKind::Store => {
-                tracing::warn!("{}", inert(&error.message));
+                tracing::warn!("{}", escape(&error.message));
                 tokio::time::sleep(Duration::from_secs(5)).await;
             }
             looked => looked?,
@@ -66,33 +66,33 @@ pub async fn watch(shell: &Shell) -> Result<()> {
     Ok(())
 }
 
-/// Shows what has changed since record `seq` and since `open`, which holds each followed plan's state and count of approvals.
-async fn look(
+/// Prints what has changed since record `seq`. `open` holds each followed plan's last state and count of approvals.
+async fn print_changes(
     shell: &Shell,
-    desk: &Desk<'_>,
+    client: &AdminClient<'_>,
     seq: &mut i64,
     open: &mut BTreeMap<String, (State, usize)>,
 ) -> Result<()> {
-    // A request can come and go between two looks at the inbox.
+    // A request can open and end between two polls of the inbox, so the audit log is read too.
     let filter = AuditFilter { kind: Some("requested".into()), ..AuditFilter::default() };
-    let requests: Vec<Entry> = desk.run(Errand::Records { after: *seq, filter }).await?;
-    let mut plans: Vec<Dossier> = desk.run(Errand::Inbox).await?;
-    let awaiting: BTreeSet<_> = plans.iter().map(|dossier| dossier.plan.id.clone()).collect();
+    let requests: Vec<Entry> = client.run(AdminRequest::Records { after: *seq, filter }).await?;
+    let mut plans: Vec<PlanDetails> = client.run(AdminRequest::Inbox).await?;
+    let awaiting: BTreeSet<_> = plans.iter().map(|details| details.plan.id.clone()).collect();
     let new = requests.iter().filter_map(|entry| entry.record.plan.as_ref()).filter(|id| !open.contains_key(*id));
     for id in open.keys().chain(new).filter(|id| !awaiting.contains(*id)) {
-        plans.push(desk.run(Errand::Plan { id: id.clone() }).await?);
+        plans.push(client.run(AdminRequest::Plan { id: id.clone() }).await?);
     }
     *seq = requests.last().map_or(*seq, |entry| entry.seq);
-    for dossier in plans {
-        let (id, now) = (&dossier.plan.id, (dossier.status, dossier.approval.given));
+    for details in plans {
+        let (id, now) = (&details.plan.id, (details.status, details.approval.given));
         match open.insert(id.clone(), now) {
-            None => shell.report(&dossier, format!("\n{}", render::dossier(&dossier))),
+            None => shell.report(&details, format!("\n{}", render::plan(&details))),
             Some(before) if before == now => {}
             Some(_) => {
-                shell.report(&dossier, format!("Plan {}: {}, with {}", inert(id), now.0, count(now.1, "approval")))
+                shell.report(&details, format!("Plan {}: {}, with {}", escape(id), now.0, count(now.1, "approval")))
             }
         }
-        if !dossier.status.is_open() {
+        if !details.status.is_open() {
             open.remove(id);
         }
     }
@@ -101,24 +101,24 @@ async fn look(
 
 impl Decide {
     pub async fn run(self, shell: &Shell, verdict: Verdict) -> Result<()> {
-        let desk = Desk::open(shell, Access::Write)?;
-        desk.token().await?;
+        let client = AdminClient::open(shell, Access::Write)?;
+        client.token().await?;
         let mut results = Vec::new();
         for id in &self.ids {
             let decided = async {
-                let dossier: Dossier = desk.run(Errand::Plan { id: id.clone() }).await?;
-                shell.say(render::dossier(&dossier));
+                let details: PlanDetails = client.run(AdminRequest::Plan { id: id.clone() }).await?;
+                shell.say(render::plan(&details));
                 let asks =
-                    shell.is_interactive() && (verdict, dossier.status) == (Verdict::Approve, State::AwaitingApproval);
+                    shell.is_interactive() && (verdict, details.status) == (Verdict::Approve, State::AwaitingApproval);
                 if asks && !shell.agrees("Approve this plan?").await? {
                     return Err(Error::new(format!("plan `{id}` was left undecided")));
                 }
-                decide(shell, &desk, &dossier, verdict, self.reason.clone()).await
+                decide(shell, &client, &details, verdict, self.reason.clone()).await
             };
             results.push(match decided.await {
                 Ok(status) => json!({ "id": id, "status": status }),
                 Err(error) => {
-                    shell.complain(&error);
+                    shell.print_error(&error);
                     json!({ "id": id, "error": error.message, "help": error.help })
                 }
             });
@@ -133,8 +133,8 @@ impl Decide {
 /// Decides the plan that a person has been shown, asking them for a reason if it needs one.
 pub async fn decide(
     shell: &Shell,
-    desk: &Desk<'_>,
-    shown: &Dossier,
+    client: &AdminClient<'_>,
+    shown: &PlanDetails,
     verdict: Verdict,
     mut reason: Option<String>,
 ) -> Result<State> {
@@ -143,7 +143,7 @@ pub async fn decide(
         reason = Some(shell.ask("Reason:").await?);
     }
     let decision = Decision { plan: shown.plan.id.clone(), digest: Some(shown.plan.digest.clone()), verdict, reason };
-    let Dossier { status, approval, .. } = desk.run(Errand::Decide { decision }).await?;
+    let PlanDetails { status, approval, .. } = client.run(AdminRequest::Decide { decision }).await?;
     shell.say(match status {
         State::Approved => "Approved. Its caller can now run it.".into(),
         State::Denied => "Denied.".into(),

@@ -11,12 +11,14 @@ use serde_json::{Value, json};
 
 use super::render;
 use super::shell::{Shell, TOKEN_VARIABLE};
+use crate::admin::Admin;
 use crate::catalog::TOKEN;
-use crate::error::{Context, Error, Result};
-use crate::gate::{Admin, Decision, Verdict};
+use crate::error::{Error, Result};
+use crate::gate::{Decision, Verdict};
 use crate::plan::State;
 use crate::policy::Principal;
-use crate::text::inert;
+use crate::text::escape;
+use anyhow::Context;
 
 const TOOL: &str = "secrets_remove";
 const SECRET: &str = "API_KEY";
@@ -37,7 +39,7 @@ struct Asked {
 
 pub async fn run(shell: &Shell) -> Result<()> {
     let scratch = tempfile::Builder::new().prefix("pawl-demo-").tempdir().context("cannot make a scratch home")?;
-    let (home, token) = (scratch.path(), crate::init(scratch.path())?);
+    let (home, token) = (scratch.path(), crate::admin::init(scratch.path())?);
     let mut server = tokio::process::Command::new(std::env::current_exe().context("cannot find this program's path")?);
     server.arg("serve").arg("--home").arg(home).env_remove(TOKEN_VARIABLE).env("PAWL_LOG", "warn");
     let mut server = server
@@ -90,7 +92,7 @@ impl Demo<'_> {
 
         self.scene(5, "An approved removal runs on the agent's next call");
         let asked = self.ask().await?;
-        self.shell.say(format!("\n{}\n", render::dossier(&self.admin.dossier(&asked.id).await?)));
+        self.shell.say(format!("\n{}\n", render::plan(&self.admin.plan_details(&asked.id).await?)));
         self.approve(&asked).await?;
         self.look_at_disk();
         self.call(asked.arguments.clone(), "executed").await?;
@@ -115,21 +117,21 @@ impl Demo<'_> {
 
     fn line(&self, who: &str, what: impl AsRef<str>) {
         let what = what.as_ref();
-        self.shell.report(json!({ "who": who, "what": what }), format!("   {who:<6} {}", inert(what)));
+        self.shell.report(json!({ "who": who, "what": what }), format!("   {who:<6} {}", escape(what)));
     }
 
     fn write_secret(&self) -> Result<()> {
         let new = self.secret.with_extension("new");
         let written =
             std::fs::write(&new, crate::crypto::random::<16>()).and_then(|()| std::fs::rename(new, &self.secret));
-        written.context("cannot write the demo's secret")
+        Ok(written.context("cannot write the demo's secret")?)
     }
 
     fn look_at_disk(&self) {
         self.line("disk", format!("{SECRET} is {}", if self.secret.exists() { "still there" } else { "gone" }));
     }
 
-    /// Makes a call, tells of its answer, and stops the demo unless that has the `expected` status.
+    /// Makes a call, prints its answer, and stops the demo unless that has the `expected` status.
     async fn call(&self, arguments: Value, expected: &str) -> Result<Value> {
         let how = if arguments.get(TOKEN).is_some() { "with its token" } else { "without a token" };
         self.line("agent", format!("calls {TOOL} for {} {how}", arguments["name"].as_str().unwrap_or_default()));
@@ -162,7 +164,7 @@ impl Demo<'_> {
         waiting.context("the call failed")?.cancel(Some("timed out".into())).await.context("cannot cancel")?;
         self.line("agent", "waits for the decision, times out, and cancels");
         for _ in 0..1000 {
-            if self.admin.dossier(&asked.id).await?.status != State::AwaitingApproval {
+            if self.admin.plan_details(&asked.id).await?.status != State::AwaitingApproval {
                 break;
             }
             tokio::time::sleep(Duration::from_millis(10)).await;

@@ -4,20 +4,18 @@ use serde_json::json;
 
 use super::shell::Shell;
 use crate::error::Result;
-use crate::gate::Gate;
 use crate::store::Access;
-use crate::text::inert;
+use crate::text::escape;
 
 pub async fn run(shell: &Shell) -> Result<()> {
-    let gate = Gate::inspect(&shell.home()?, shell.admin(Access::Read)?).await?;
-    let checks = gate.examine().await;
+    let checks = shell.admin(Access::Read)?.with_config(&shell.home()?).await?.doctor().await?;
     let width = checks.iter().map(|check| check.subject.len()).max().unwrap_or(0);
     let lines = checks.iter().map(|check| {
         format!(
             "{:<4}  {:<width$}  {}",
             if check.ok { "ok" } else { "FAIL" },
-            inert(&check.subject),
-            inert(&check.detail)
+            escape(&check.subject),
+            escape(&check.detail)
         )
     });
     let ok = checks.iter().all(|check| check.ok);
@@ -25,5 +23,5 @@ pub async fn run(shell: &Shell) -> Result<()> {
     if !ok {
         shell.fail();
     }
-    gate.close().await
+    Ok(())
 }

@@ -2,15 +2,15 @@
 
 use serde_json::json;
 
-use super::desk::Desk;
+use super::admin_client::AdminClient;
 use super::shell::Shell;
+use crate::admin::AdminRequest;
+use crate::admin::{GrantReport, GrantTerms};
 use crate::clock::Timestamp;
 use crate::config::Span;
-use crate::desk::Errand;
 use crate::error::Result;
-use crate::gate::{GrantReport, GrantTerms};
 use crate::store::Access;
-use crate::text::{count, inert, span};
+use crate::text::{count, escape, span};
 
 #[derive(clap::Subcommand)]
 pub enum Grant {
@@ -38,15 +38,16 @@ pub enum Grant {
 
 impl Grant {
     pub async fn run(self, shell: &Shell) -> Result<()> {
-        let desk = Desk::open(shell, if matches!(self, Self::List) { Access::Read } else { Access::Write })?;
+        let client = AdminClient::open(shell, if matches!(self, Self::List) { Access::Read } else { Access::Write })?;
         match self {
             Self::Add { caller, tool, resources, span: Span(span), uses } => {
-                let grant =
-                    desk.run(Errand::AddGrant { terms: GrantTerms { caller, tool, resources, span, uses } }).await?;
+                let grant = client
+                    .run(AdminRequest::AddGrant { terms: GrantTerms { caller, tool, resources, span, uses } })
+                    .await?;
                 shell.report(&grant, describe(&grant));
             }
             Self::List => {
-                let grants: Vec<GrantReport> = desk.run(Errand::Grants).await?;
+                let grants: Vec<GrantReport> = client.run(AdminRequest::Grants).await?;
                 let lines: Vec<_> = grants.iter().map(describe).collect();
                 shell.report(
                     &grants,
@@ -54,7 +55,7 @@ impl Grant {
                 );
             }
             Self::Revoke { id } => {
-                desk.run::<()>(Errand::RevokeGrant { id: id.clone() }).await?;
+                client.run::<()>(AdminRequest::RevokeGrant { id: id.clone() }).await?;
                 shell.report(json!({ "revoked": id }), "Revoked.");
             }
         }
@@ -65,7 +66,7 @@ impl Grant {
 fn describe(GrantReport { id, caller, tool, resources, arguments, by, expires_at, uses_left }: &GrantReport) -> String {
     let (uses, time) = (count(*uses_left, "use"), span(expires_at.since(Timestamp::now())));
     let arguments = arguments.as_ref().map(|arguments| format!(" {arguments}")).unwrap_or_default();
-    inert(&format!(
+    escape(&format!(
         "{id}  {caller} may run {tool}{arguments} on {}; {uses} and {time} left; given by {by}",
         resources.join(", ")
     ))

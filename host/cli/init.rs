@@ -3,10 +3,11 @@
 use serde_json::json;
 
 use super::shell::{Shell, default_home, quoted};
-use crate::error::{Context, Result};
+use crate::error::Result;
+use anyhow::Context;
 
 pub fn run(shell: &Shell) -> Result<()> {
-    let token = crate::init(&shell.home()?)?;
+    let token = crate::admin::init(&shell.home()?)?;
     let path = shell.home()?.canonicalize().context("cannot open the home")?;
     let program = std::env::current_exe().context("cannot find this program's path")?;
     let (home, program) = (path.display().to_string(), program.display().to_string());

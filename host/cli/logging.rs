@@ -23,10 +23,10 @@ pub fn start(json: bool, serving: bool) -> Option<WorkerGuard> {
         (false, true) => lines.boxed(),
         (false, false) => lines.without_time().boxed(),
     };
-    // A command says for itself what it has done.
+    // A command other than `serve` prints its own results, so it need not log them.
     let quiet = if serving { LevelFilter::TRACE } else { LevelFilter::OFF };
     let level = std::env::var("PAWL_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::INFO);
-    // Only Pawl's own lines: libraries log whole requests, secrets and all.
+    // Only Pawl's own lines are logged, because libraries log whole requests, including secrets.
     tracing_subscriber::registry()
         .with(lines)
         .with(Targets::new().with_target("pawl", level).with_target("pawl::store::commit", level.min(quiet)))

@@ -1,10 +1,10 @@
-//! The `pawl` command: a thin door onto the gate.
+//! The `pawl` command: parsing its arguments, asking the person, and printing.
 
+mod admin_client;
 mod audit;
 mod call;
 mod decide;
 mod demo;
-mod desk;
 mod doctor;
 mod grant;
 mod init;
@@ -26,8 +26,9 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use serde_json::json;
 
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::gate::Verdict;
+use anyhow::Context;
 use shell::Shell;
 
 /// An MCP server that sandboxes its tools, and lets no write run without a preview and a person's approval.
@@ -41,7 +42,7 @@ struct Cli {
     #[arg(long, global = true)]
     json: bool,
     #[command(flatten)]
-    remote: desk::Remote,
+    remote: admin_client::Remote,
     #[command(subcommand)]
     command: Command,
 }
@@ -108,12 +109,12 @@ pub fn main() -> ExitCode {
     });
     let shell = Shell::new(home, remote, json);
     let _log = logging::start(json, matches!(command, Command::Serve(_)));
-    // One client is served sooner by one thread than by handing each call between several.
+    // With one client, a single thread is faster than passing each call between several.
     let mut runtime = match &command {
         Command::Serve(serve) if serve.http.is_some() => tokio::runtime::Builder::new_multi_thread(),
         _ => tokio::runtime::Builder::new_current_thread(),
     };
-    let runtime = runtime.enable_all().build().context("cannot start");
+    let runtime = runtime.enable_all().build().context("cannot start").map_err(Into::into);
     let result = runtime.and_then(|runtime| {
         let result = runtime.block_on(command.run(&shell));
         // A read from a terminal cannot be interrupted, and would hold up a full shutdown.

@@ -1,12 +1,12 @@
 //! `pawl policy`.
 
-use super::desk::Desk;
+use super::admin_client::AdminClient;
 use super::shell::Shell;
-use crate::desk::Errand;
+use crate::admin::AdminRequest;
+use crate::admin::Explanation;
 use crate::error::Result;
-use crate::gate::Explanation;
 use crate::store::Access;
-use crate::text::inert;
+use crate::text::escape;
 
 #[derive(clap::Subcommand)]
 pub enum Policy {
@@ -24,9 +24,9 @@ impl Policy {
     pub async fn run(self, shell: &Shell) -> Result<()> {
         let Self::Explain { tool, arguments, caller } = self;
         let explanation: Explanation =
-            Desk::open(shell, Access::Read)?.run(Errand::Explain { caller, tool, arguments }).await?;
-        let reasons: String = explanation.reasons.iter().map(|reason| format!("\n  - {}", inert(reason))).collect();
-        shell.report(&explanation, inert(&explanation.outcome) + &reasons);
+            AdminClient::open(shell, Access::Read)?.run(AdminRequest::Explain { caller, tool, arguments }).await?;
+        let reasons: String = explanation.reasons.iter().map(|reason| format!("\n  - {}", escape(reason))).collect();
+        shell.report(&explanation, escape(&explanation.outcome) + &reasons);
         Ok(())
     }
 }

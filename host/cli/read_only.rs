@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::desk::Desk;
+use super::admin_client::AdminClient;
 use super::shell::Shell;
+use crate::admin::Admin;
+use crate::admin::{AdminRequest, Mode};
 use crate::config::{Config, StoreConfig};
-use crate::desk::{Errand, Mode};
 use crate::error::{Error, Result};
-use crate::gate::Admin;
 use crate::policy::Principal;
 use crate::store::Access;
 use crate::text::count;
@@ -21,20 +21,22 @@ pub enum Switch {
 }
 
 pub async fn run(shell: &Shell, switch: Option<Switch>) -> Result<()> {
-    let desk = match (Desk::open(shell, if switch.is_some() { Access::Write } else { Access::Read }), switch) {
+    let client = match (AdminClient::open(shell, if switch.is_some() { Access::Write } else { Access::Read }), switch) {
         (Err(error), Some(Switch::On)) => return stop_despite(shell, error).await,
-        (desk, _) => desk?,
+        (client, _) => client?,
     };
     let config = shell.home().and_then(|home| Config::load(&home)).ok();
     match switch {
-        Some(Switch::On) => shell.say(format!("Withdrew {}.", count(desk.run(Errand::StopWrites).await?, "open plan"))),
+        Some(Switch::On) => {
+            shell.say(format!("Withdrew {}.", count(client.run(AdminRequest::StopWrites).await?, "open plan")))
+        }
         Some(Switch::Off) => {
             config.iter().try_for_each(Config::refuse_if_pinned)?;
-            desk.run(Errand::AllowWrites).await?
+            client.run(AdminRequest::AllowWrites).await?
         }
         None => {}
     }
-    let Mode { stored, pinned } = desk.run(Errand::Mode).await?;
+    let Mode { stored, pinned } = client.run(AdminRequest::Mode).await?;
     let pinned_here = config.is_some_and(|config| config.read_only);
     let text = match () {
         () if stored => "Read-only mode is on: no write can be planned or run.",
@@ -46,11 +48,11 @@ pub async fn run(shell: &Shell, switch: Option<Switch>) -> Result<()> {
     Ok(())
 }
 
-/// A server goes on with its earlier configuration when the file is blank or gone. If the home has a SQLite store,
-/// the switch must still reach it. The command fails all the same, since the file may have named another.
+/// Turns read-only mode on in the home's SQLite store when the configuration is blank or missing, because a server
+/// keeps running with its earlier one. The command still fails, since the file may have named another store.
 async fn stop_despite(shell: &Shell, error: Error) -> Result<()> {
     let unread = shell.home().ok().filter(|home| StoreConfig::load(home).is_err());
-    let open = |home: PathBuf| Admin::open_for(Access::Write, &home, &StoreConfig::default(), Default::default()).ok();
+    let open = |home: PathBuf| Admin::open_for(Access::Write, &home, &StoreConfig::default()).ok();
     if let Some(admin) = unread.and_then(open)
         && admin.stop_writes(&Principal::local()).await.is_ok()
     {

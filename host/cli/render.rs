@@ -1,34 +1,34 @@
-//! Plans and answers for a terminal. Whatever a plugin or an agent wrote is made inert, and never cut.
+//! Plans and answers for a terminal. Text from a plugin or an agent is escaped, and never truncated.
 
 use serde_json::Value;
 
 use crate::clock::Timestamp;
-use crate::gate::{Answer, Dossier, PlanReport, unknown_outcomes_warning};
-use crate::text::{inert, span};
+use crate::gate::{Answer, PlanDetails, PlanReport, unknown_outcomes_warning};
+use crate::text::{escape, span};
 
-pub fn dossier(dossier: &Dossier) -> String {
-    let Dossier { plan, status, caller, tool, arguments, approval, .. } = dossier;
+pub fn plan(details: &PlanDetails) -> String {
+    let PlanDetails { plan, status, caller, tool, arguments, approval, .. } = details;
     let mut lines = vec![format!("Plan {}: {status}", plan.id)];
-    lines.push(field("caller", inert(caller)));
-    lines.push(field("call", format!("{tool} {}", inert(&arguments.to_string()))));
-    lines.extend(dossier.undoes.as_ref().map(|undone| field("undoes", format!("plan {undone}"))));
+    lines.push(field("caller", escape(caller)));
+    lines.push(field("call", format!("{tool} {}", escape(&arguments.to_string()))));
+    lines.extend(details.undoes.as_ref().map(|undone| field("undoes", format!("plan {undone}"))));
     lines.extend(preview(plan));
-    lines.extend(unknown_outcomes_warning(&plan.unknown_outcomes).map(|warning| field("WARNING", inert(&warning))));
+    lines.extend(unknown_outcomes_warning(&plan.unknown_outcomes).map(|warning| field("WARNING", escape(&warning))));
     lines.push(field("approvals", format!("{} of {}", approval.given, approval.needed)));
     lines.extend(
-        dossier.approvers.as_ref().map(|named| field("from", inert(&Vec::from_iter(named.clone()).join(", ")))),
+        details.approvers.as_ref().map(|named| field("from", escape(&Vec::from_iter(named.clone()).join(", ")))),
     );
-    lines.extend(dossier.rules.iter().map(|rule| field("under", inert(rule))));
-    for vote in &dossier.votes {
-        lines.push(field("", inert(&format!("{}: {}", vote.by, vote.reason.as_deref().unwrap_or("no reason given")))));
+    lines.extend(details.rules.iter().map(|rule| field("under", escape(rule))));
+    for vote in &details.votes {
+        lines.push(field("", escape(&format!("{}: {}", vote.by, vote.reason.as_deref().unwrap_or("no reason given")))));
     }
     if status.is_pending() {
         lines.push(field("time left", span(plan.expires_at.since(Timestamp::now()))));
     }
     lines.extend(
-        dossier.finding.as_ref().map(|found| field("finding", inert(&format!("{}: {}", found.by, found.text)))),
+        details.finding.as_ref().map(|found| field("finding", escape(&format!("{}: {}", found.by, found.text)))),
     );
-    lines.extend(dossier.reason.as_ref().map(|reason| field("because", inert(reason))));
+    lines.extend(details.reason.as_ref().map(|reason| field("because", escape(reason))));
     lines.join("\n")
 }
 
@@ -48,22 +48,22 @@ pub fn answer(answer: &Answer) -> String {
 
 pub fn headline(answer: &Answer) -> String {
     let replayed = if answer.replayed { " (replayed)" } else { "" };
-    format!("{}{replayed}: {}", answer.status.name(), inert(&answer.message))
+    format!("{}{replayed}: {}", answer.status.name(), escape(&answer.message))
 }
 
 fn preview(plan: &PlanReport) -> Vec<String> {
     let undo = if plan.reversible { "can be undone" } else { "CANNOT be undone" };
-    let mut lines = vec![field("summary", inert(&plan.summary)), field("risk", format!("{}, {undo}", plan.risk))];
+    let mut lines = vec![field("summary", escape(&plan.summary)), field("risk", format!("{}, {undo}", plan.risk))];
     for change in &plan.changes {
-        lines.push(field("change", inert(&format!("{} {}", change.action, change.resource))));
-        let diff = change.diff().into_iter().map(|(sign, line)| field("", format!("{sign} {}", inert(&line))));
+        lines.push(field("change", escape(&format!("{} {}", change.action, change.resource))));
+        let diff = change.diff().into_iter().map(|(sign, line)| field("", format!("{sign} {}", escape(&line))));
         lines.extend(diff);
     }
     for (report, number) in plan.effects.iter().zip(1..) {
         let status = report.status.map(|status| format!("[{status}] ")).unwrap_or_default();
-        lines.push(field(&format!("effect {number}"), status + &inert(&report.effect.to_string())));
+        lines.push(field(&format!("effect {number}"), status + &escape(&report.effect.to_string())));
     }
-    lines.extend(plan.notes.iter().map(|note| field("note", inert(note))));
+    lines.extend(plan.notes.iter().map(|note| field("note", escape(note))));
     lines
 }
 
@@ -71,9 +71,9 @@ fn field(label: &str, value: impl std::fmt::Display) -> String {
     format!("  {label:<10} {value}")
 }
 
-/// Indented JSON. Its strings hold no line breaks, so each line can be made inert by itself.
+/// Indented JSON. Its strings hold no line breaks, so each line can be escaped by itself.
 pub fn pretty(value: &Value) -> String {
     let text = format!("{value:#}");
-    let lines = text.lines().map(|line| " ".repeat(line.len() - line.trim_start().len()) + &inert(line.trim_start()));
+    let lines = text.lines().map(|line| " ".repeat(line.len() - line.trim_start().len()) + &escape(line.trim_start()));
     lines.collect::<Vec<_>>().join("\n")
 }

@@ -7,7 +7,8 @@ use futures_util::FutureExt;
 use super::shell::{Shell, TOKEN_VARIABLE, interruption};
 use crate::error::{Error, Result};
 use crate::gate::{Gate, Options};
-use crate::{mcp, web};
+use crate::server;
+use crate::service::Services;
 
 #[derive(clap::Args)]
 pub struct Serve {
@@ -29,26 +30,23 @@ impl Serve {
             .help("take it out of the agent's environment, and replace the token if an agent has run with it"));
         }
         let gate = Gate::open(&shell.home()?, Options { read_only: self.read_only, ..Options::default() }).await?;
-        gate.setup().receivers()?;
+        let services = Arc::new(Services::start(&gate)?);
         let stop = interruption()?;
         let serving = async {
             match &self.http {
                 Some(address) => {
-                    // The calls that wait must be answered for their connections to end.
+                    // Waiting calls must be answered before their connections can close.
                     let (stopped, closing) = (stop.clone().cancelled_owned(), Arc::clone(&gate));
                     tokio::spawn(stopped.map(move |()| closing.stop_waiting()));
-                    web::serve(Arc::clone(&gate), address, stop.clone()).await
+                    server::serve_http(Arc::clone(&gate), Arc::clone(&services), address, stop.clone()).await
                 }
                 None => {
-                    web::console_beside(&gate, stop.clone())?;
-                    mcp::serve_stdio(Arc::clone(&gate), &stop).await
+                    server::serve_console(&gate, Arc::clone(&services), stop.clone())?;
+                    server::serve_stdio(Arc::clone(&gate), &stop).await
                 }
             }
         };
-        let chores = tokio::spawn(Arc::clone(&gate).do_chores());
         let served = serving.await;
-        let closed = gate.close().await;
-        chores.abort();
-        served.and(closed)
+        served.and(gate.close().await)
     }
 }

@@ -13,13 +13,14 @@ use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::desk::Remote;
+use super::admin_client::Remote;
+use crate::admin::Admin;
 use crate::config::StoreConfig;
-use crate::error::{Context, Error, ErrorKind, Result};
-use crate::gate::Admin;
+use crate::error::{Error, ErrorKind, Result};
 use crate::json;
 use crate::store::Access;
-use crate::text::inert;
+use crate::text::escape;
+use anyhow::Context;
 
 pub const TOKEN_VARIABLE: &str = "PAWL_TOKEN";
 
@@ -28,15 +29,15 @@ pub struct Shell {
     pub remote: Remote,
     pub json: bool,
     failed: Cell<bool>,
-    unread: Cell<bool>,
+    stdout_failed: Cell<bool>,
     /// Whether stdin has been read to its end, so that only the terminal is left to ask.
     drained: Cell<bool>,
-    /// Whether stdout belongs to a protocol.
+    /// Whether stdout is reserved for protocol messages.
     reserved: Cell<bool>,
 }
 
 impl Shell {
-    /// A flag outranks any variable, so `--home` also sets `PAWL_SERVER` aside.
+    /// A flag overrides any environment variable, so `--home` also overrides `PAWL_SERVER`.
     pub fn new(home: Option<PathBuf>, Remote { server, ca_file }: Remote, json: bool) -> Self {
         let server = server.or_else(|| Some(variable("PAWL_SERVER").filter(|_| home.is_none())?.display().to_string()));
         let ca_file = ca_file.or_else(|| server.as_ref().and(variable("PAWL_CA_FILE")));
@@ -46,7 +47,7 @@ impl Shell {
             remote,
             json,
             failed: false.into(),
-            unread: false.into(),
+            stdout_failed: false.into(),
             drained: false.into(),
             reserved: false.into(),
         }
@@ -65,7 +66,7 @@ impl Shell {
     /// Opens the home's store.
     pub fn admin(&self, access: Access) -> Result<Admin> {
         let home = self.home()?;
-        Admin::open_for(access, &home, &StoreConfig::load(&home)?, Default::default())
+        Admin::open_for(access, &home, &StoreConfig::load(&home)?)
     }
 
     /// Whether a person is there to answer questions.
@@ -80,7 +81,7 @@ impl Shell {
     /// All of stdin, up to far more than any command accepts.
     pub fn read_stdin(&self) -> Result<String> {
         self.drained.set(true);
-        io::read_to_string(io::stdin().take(16 << 20)).context("cannot read stdin")
+        Ok(io::read_to_string(io::stdin().take(16 << 20)).context("cannot read stdin")?)
     }
 
     pub fn token_in_environment(&self) -> Option<String> {
@@ -141,9 +142,9 @@ impl Shell {
     }
 
     fn line(&self, text: impl Display) {
-        // Neither a reader that has gone nor a full disk is a reason to stop halfway through a change.
+        // A closed pipe or a full disk must not stop the command halfway through a change.
         if let Err(error) = writeln!(io::stdout(), "{text}")
-            && !self.unread.replace(true)
+            && !self.stdout_failed.replace(true)
             && error.kind() != io::ErrorKind::BrokenPipe
         {
             self.fail();
@@ -151,17 +152,17 @@ impl Shell {
         }
     }
 
-    /// Whether every line so far has had somewhere to go.
-    pub fn is_read(&self) -> bool {
-        !self.unread.get()
+    /// Whether every line so far was written successfully.
+    pub fn has_reader(&self) -> bool {
+        !self.stdout_failed.get()
     }
 
     /// Tells a person of an error, and has the command exit non-zero.
-    pub fn complain(&self, error: &Error) {
+    pub fn print_error(&self, error: &Error) {
         self.fail();
         if !self.json || self.reserved.get() {
-            let help = error.help.as_ref().map(|help| format!("help: {}\n", inert(help))).unwrap_or_default();
-            _ = write!(io::stderr(), "error: {}\n{help}", inert(&error.message));
+            let help = error.help.as_ref().map(|help| format!("help: {}\n", escape(help))).unwrap_or_default();
+            _ = write!(io::stderr(), "error: {}\n{help}", escape(&error.message));
         }
     }
 
@@ -175,7 +176,7 @@ impl Shell {
 
     pub fn finish(&self, result: Result<()>) -> ExitCode {
         if let Err(error) = result {
-            self.complain(&error);
+            self.print_error(&error);
             if self.json && !self.reserved.get() {
                 self.line(json!({ "error": error.message, "help": error.help }));
             }
@@ -204,7 +205,7 @@ pub fn quoted(path: &Path) -> String {
     }
 }
 
-/// A token as it was issued, whatever an editor or `cat` put around it.
+/// A token without the characters that an editor or `cat` may have added around it.
 fn clean(token: &str) -> String {
     token.trim_start_matches('\u{feff}').trim().into()
 }
@@ -212,7 +213,7 @@ fn clean(token: &str) -> String {
 async fn prompt(read: impl FnOnce() -> io::Result<String> + Send + 'static) -> Result<String> {
     match tokio::task::spawn_blocking(read).await.unwrap_or_else(|panic| Err(panic.into())) {
         Err(error) if error.kind() == io::ErrorKind::Interrupted => Err(Error::new("interrupted")),
-        answer => answer.context("cannot read the terminal"),
+        answer => Ok(answer.context("cannot read the terminal")?),
     }
 }
 
@@ -226,7 +227,7 @@ pub fn interruption() -> Result<CancellationToken> {
     Ok(interrupted)
 }
 
-/// Parses the name of a file that must end up on disk, which `-` would only seem to avoid.
+/// Parses the name of a file that must be written to disk. `-` is refused, since users expect it to mean stdout.
 pub fn file_on_disk() -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().try_map(|path| match path == Path::new("-") {
         true => Err("this is synced to disk, so it cannot go to stdout; name a file"),
@@ -234,7 +235,7 @@ pub fn file_on_disk() -> impl TypedValueParser<Value = PathBuf> {
     })
 }
 
-/// Makes a new file's name survive a power cut.
+/// Syncs a new file's directory, so that its name survives a power cut.
 pub fn sync_name(file: &Path) -> io::Result<()> {
     let file = std::path::absolute(file)?;
     File::open(file.parent().unwrap_or(&file))?.sync_all()

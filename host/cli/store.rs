@@ -8,8 +8,9 @@ use toml::Spanned;
 use super::shell::{Shell, file_on_disk, sync_name};
 use crate::clock::Clock;
 use crate::config::{SecretSource, StoreConfig};
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::store::{Access, Location, Store};
+use anyhow::Context;
 
 #[derive(clap::Subcommand)]
 pub enum StoreCommand {
@@ -32,21 +33,22 @@ pub enum StoreCommand {
 impl StoreCommand {
     pub fn run(self, shell: &Shell) -> Result<()> {
         let home = shell.home()?;
-        let (mut config, at) = (StoreConfig::load(&home)?, |config: &_| Location::of(&home, config, Clock::default()));
+        let mut config = StoreConfig::load(&home)?;
+        let open = |config: &_, access| Store::open(&home, config, Clock::default(), access);
         let (head, next) = match self {
             Self::Backup { file } => {
                 if file.exists() {
                     return Err(Error::new(format!("{} exists", file.display())).help("name a new file"));
                 }
-                // Under another name until it is whole, so that a failure leaves nothing that looks like a backup.
+                // Written under a temporary name, so that a failure leaves no partial file that looks like a backup.
                 let file = std::path::absolute(file).context("the file has no name")?;
                 let drafts = tempfile::tempdir_in(file.parent().unwrap_or(&file))
-                    .context(format_args!("cannot write {}", file.display()))?;
+                    .with_context(|| format!("cannot write {}", file.display()))?;
                 let draft = drafts.path().join("draft");
-                let head = Store::open(&home, at(&config)?, Access::Read)?.back_up(&draft)?;
+                let head = open(&config, Access::Read)?.back_up(&draft)?;
                 std::fs::rename(draft, &file)
                     .and_then(|()| sync_name(&file))
-                    .context(format_args!("cannot write {}", file.display()))?;
+                    .with_context(|| format!("cannot write {}", file.display()))?;
                 (head, "Keep the file as private as the home.")
             }
             Self::Copy { to, password_file } => {
@@ -60,7 +62,11 @@ impl StoreCommand {
                         Error::new("there is no database to copy to").help("give its URL, or set `store` in pawl.toml")
                     );
                 }
-                let head = Store::open(&home, at(&StoreConfig::default())?, Access::Write)?.move_to(&at(&config)?)?;
+                let head = open(&StoreConfig::default(), Access::Write)?.move_to(&Location::of(
+                    &home,
+                    &config,
+                    Clock::default(),
+                )?)?;
                 (
                     head,
                     "The SQLite file now takes no changes. See that `store` in pawl.toml names the database, give every replica this home's pawl.key, and restart the servers.",

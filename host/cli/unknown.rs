@@ -1,13 +1,14 @@
 //! `pawl unknown`.
 
-use super::desk::Desk;
+use super::admin_client::AdminClient;
 use super::render;
 use super::shell::Shell;
-use crate::desk::Errand;
+use crate::admin::AdminRequest;
+use crate::admin::Recheck;
 use crate::error::Result;
-use crate::gate::{Dossier, Recheck};
+use crate::gate::PlanDetails;
 use crate::store::Access;
-use crate::text::{count, inert};
+use crate::text::{count, escape};
 
 #[derive(clap::Subcommand)]
 pub enum Unknown {
@@ -25,26 +26,28 @@ pub enum Unknown {
 
 impl Unknown {
     pub async fn run(self, shell: &Shell) -> Result<()> {
-        let desk = Desk::open(shell, if matches!(self, Self::List) { Access::Read } else { Access::Write })?;
+        let client = AdminClient::open(shell, if matches!(self, Self::List) { Access::Read } else { Access::Write })?;
         match self {
             Self::List => {
-                let (plans, _): (Vec<Dossier>, usize) = desk.run(Errand::Doubts { limit: usize::MAX }).await?;
-                let shown: Vec<_> = plans.iter().map(render::dossier).collect();
+                let (plans, _): (Vec<PlanDetails>, usize) =
+                    client.run(AdminRequest::UnknownOutcomes { limit: usize::MAX }).await?;
+                let shown: Vec<_> = plans.iter().map(render::plan).collect();
                 let hint =
                     if plans.is_empty() { "No outcome is in doubt." } else { "\n\nNext: `pawl unknown check ID`." };
                 shell.report(&plans, shown.join("\n\n") + hint);
             }
             Self::Check { id } => {
-                let recheck: Recheck = desk.run(Errand::Recheck { id: id.clone() }).await?;
-                let detail = recheck.detail.as_ref().map(|detail| format!("\n  {}", inert(detail))).unwrap_or_default();
+                let recheck: Recheck = client.run(AdminRequest::Recheck { id: id.clone() }).await?;
+                let detail =
+                    recheck.detail.as_ref().map(|detail| format!("\n  {}", escape(detail))).unwrap_or_default();
                 let next = format!("Record what you conclude with `pawl unknown resolve {id} --finding TEXT`.");
                 shell.report(
                     &recheck,
-                    format!("{}: {}{detail}\n{next}", inert(&recheck.preflight), inert(&recheck.meaning)),
+                    format!("{}: {}{detail}\n{next}", escape(&recheck.preflight), escape(&recheck.meaning)),
                 );
             }
             Self::Resolve { id, finding } => {
-                shell.report(desk.run::<Dossier>(Errand::Resolve { id, finding }).await?, "Recorded.")
+                shell.report(client.run::<PlanDetails>(AdminRequest::Resolve { id, finding }).await?, "Recorded.")
             }
         }
         Ok(())
@@ -52,9 +55,11 @@ impl Unknown {
 }
 
 /// Warns, wherever an approver looks, that some outcome needs looking into.
-pub async fn warn(desk: &Desk<'_>) -> Result<()> {
-    if let (_, doubts @ 1..) = desk.run::<(Vec<Dossier>, usize)>(Errand::Doubts { limit: 0 }).await? {
-        eprintln!("WARNING: {} may or may not have taken effect; see `pawl unknown list`\n", count(doubts, "plan"));
+pub async fn warn(client: &AdminClient<'_>) -> Result<()> {
+    if let (_, plans @ 1..) =
+        client.run::<(Vec<PlanDetails>, usize)>(AdminRequest::UnknownOutcomes { limit: 0 }).await?
+    {
+        eprintln!("WARNING: {} may or may not have taken effect; see `pawl unknown list`\n", count(plans, "plan"));
     }
     Ok(())
 }

@@ -2,14 +2,14 @@
 
 use serde_json::json;
 
-use super::desk::Desk;
+use super::admin_client::AdminClient;
 use super::shell::Shell;
-use crate::desk::Errand;
+use crate::admin::Admin;
+use crate::admin::AdminRequest;
 use crate::error::{Error, Result};
-use crate::gate::Admin;
 use crate::policy::{Principal, Role};
 use crate::store::Access;
-use crate::text::inert;
+use crate::text::escape;
 
 #[derive(clap::Subcommand)]
 pub enum User {
@@ -17,7 +17,7 @@ pub enum User {
     Add {
         name: String,
         #[arg(long)]
-        role: Role,
+        role: RoleName,
         /// The person who answers for this agent. A rule with `independent = true` keeps them from approving its plans
         #[arg(long, value_name = "NAME")]
         owner: Option<String>,
@@ -30,12 +30,33 @@ pub enum User {
     Recover { name: String },
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum RoleName {
+    /// Calls tools
+    Agent,
+    /// Approves and denies plans
+    Approver,
+    /// Decides too, and manages users, grants and the read-only switch
+    Admin,
+}
+
+impl From<RoleName> for Role {
+    fn from(name: RoleName) -> Self {
+        match name {
+            RoleName::Agent => Self::Agent,
+            RoleName::Approver => Self::Approver,
+            RoleName::Admin => Self::Admin,
+        }
+    }
+}
+
 impl User {
     pub async fn run(self, shell: &Shell) -> Result<()> {
-        let desk = Desk::open(shell, if matches!(self, Self::List) { Access::Read } else { Access::Write })?;
+        let client = AdminClient::open(shell, if matches!(self, Self::List) { Access::Read } else { Access::Write })?;
         match self {
             Self::Add { name, role, owner } => {
-                let token: String = desk.run(Errand::AddUser { name: name.clone(), role, owner }).await?;
+                let role = Role::from(role);
+                let token: String = client.run(AdminRequest::AddUser { name: name.clone(), role, owner }).await?;
                 let text = format!("Added the {role} `{name}`. This token is shown once:\n\n  {token}");
                 shell.report(json!({ "name": name, "role": role, "token": token }), text);
             }
@@ -52,10 +73,10 @@ impl User {
                 ));
             }
             Self::List => {
-                let users: Vec<Principal> = desk.run(Errand::Users).await?;
+                let users: Vec<Principal> = client.run(AdminRequest::Users).await?;
                 let line = |Principal { name, role, owner, .. }: &Principal| {
                     let owner = owner.as_ref().map(|owner| format!(", owned by {owner}")).unwrap_or_default();
-                    format!("{:<9} {}", role.to_string(), inert(&format!("{name}{owner}")))
+                    format!("{:<9} {}", role.to_string(), escape(&format!("{name}{owner}")))
                 };
                 let lines: Vec<_> = users.iter().map(line).collect();
                 let users: Vec<_> = users
@@ -65,7 +86,7 @@ impl User {
                 shell.report(users, lines.join("\n"));
             }
             Self::Remove { name } => {
-                desk.run::<()>(Errand::RemoveUser { name: name.clone() }).await?;
+                client.run::<()>(AdminRequest::RemoveUser { name: name.clone() }).await?;
                 shell.report(json!({ "removed": name }), format!("Removed `{name}`."));
             }
         }

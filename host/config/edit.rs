@@ -1,4 +1,4 @@
-//! Changing `pawl.toml` without disturbing its comments, and whole or not at all.
+//! Editing `pawl.toml` atomically, keeping its comments.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -8,13 +8,14 @@ use std::path::{Path, PathBuf};
 use toml_edit::{DocumentMut, Item, Table, Value};
 
 use super::{Config, FILE, is_blank};
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
+use anyhow::Context;
 
 pub struct Edit {
     home: PathBuf,
     original: String,
     document: DocumentMut,
-    /// So that two edits do not each undo the other.
+    /// Keeps two concurrent edits from overwriting each other.
     _lock: File,
 }
 
@@ -56,7 +57,7 @@ impl Edit {
     pub fn remove_plugin(&mut self, name: &str) -> bool {
         let removed =
             self.document.get_mut("plugins").and_then(Item::as_table_like_mut).and_then(|plugins| plugins.remove(name));
-        // The comments above a table may be about anything, the whole file included.
+        // The comments above a table are kept, since they may be about something else, such as the whole file.
         let above = removed
             .as_ref()
             .and_then(|table| table.as_table()?.decor().prefix()?.as_str())
@@ -87,13 +88,13 @@ impl Edit {
         let replace = || -> std::io::Result<()> {
             let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&self.home))?;
             file.write_all(self.text().as_bytes())?;
-            // Under sudo, the file must stay the service's.
+            // Under sudo, the file must keep its owner so that the service can still read it.
             let original = path.metadata()?;
             fchown(&file, Some(original.uid()), Some(original.gid()))?;
             file.as_file().set_permissions(original.permissions())?;
             file.as_file().sync_all()?;
             Ok(file.persist(&path).map(drop)?)
         };
-        replace().context(format_args!("cannot write {}", path.display()))
+        Ok(replace().with_context(|| format!("cannot write {}", path.display()))?)
     }
 }

@@ -1,12 +1,12 @@
 //! `pawl.toml`. Unknown keys are errors, and every error names its line.
 
 mod edit;
+mod http;
 mod instance;
 mod rules;
 mod secret;
 mod store;
 mod values;
-mod web;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -18,25 +18,29 @@ use serde::Deserialize;
 use toml::Spanned;
 
 pub use edit::Edit;
+pub use http::{HttpConfig, OidcConfig, WebhookConfig, WebhookEvent, WebhookFormat, WebhookUrl, private_url};
 pub use instance::{InstanceConfig, Limits, check_instance_name};
 pub use secret::SecretSource;
 pub use store::StoreConfig;
 pub use values::{Digest, Endpoint, Size, Span};
-pub use web::{HttpConfig, OidcConfig, WebhookConfig, WebhookEvent, WebhookFormat, WebhookUrl, private_url};
 
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::policy::{Lifetimes, Pattern, Policy};
+use anyhow::Context;
 
 /// The configuration's name in the home directory.
 pub const FILE: &str = "pawl.toml";
 
-/// The keys that a running server does not take up again.
+/// The directory in the home that holds manifests and machine code.
+pub const CACHE_DIR: &str = "cache";
+
+/// The keys that take effect only when a server restarts.
 pub const READ_AT_START: [&str; 5] = ["console", "http", "store", "store_password", "store_ca_file"];
 
 /// What `pawl init` writes.
 pub const TEMPLATE: &str = include_str!("template.toml");
 
-/// How many requests one caller may have before the approvers, unless `open_requests` says.
+/// The default for `open_requests`: how many requests one caller may have awaiting approval.
 const OPEN_REQUESTS: usize = 32;
 
 /// A checked configuration.
@@ -62,7 +66,7 @@ pub struct Config {
 #[derive(Debug)]
 pub struct ToolPattern {
     pub pattern: Spanned<Pattern>,
-    /// Whether only a write tool would do.
+    /// Whether it must match a write tool.
     pub writes: bool,
 }
 
@@ -139,7 +143,7 @@ impl Config {
         Self::parse(home.canonicalize().context("cannot open the home")?, source.text)
     }
 
-    /// Turning writes on under a pin would change the mode for other processes, with no sign of it in this one.
+    /// Fails if this process pins read-only mode on. Turning writes on would then affect only other processes.
     pub fn refuse_if_pinned(&self) -> Result<()> {
         if !self.read_only {
             return Ok(());
@@ -183,7 +187,7 @@ impl Config {
             lifetimes: document.lifetimes.into(),
             rules: rules::read(document.rules, &source, &mut tool_patterns)?,
             open_requests: document.open_requests.map_or(OPEN_REQUESTS, NonZeroUsize::get),
-            has_outsiders: document.oidc.is_some(),
+            has_oidc: document.oidc.is_some(),
             by_tool: Default::default(),
         };
         let Document { read_only, plugins, console, http, oidc, webhooks, .. } = document;
@@ -216,7 +220,7 @@ impl Source {
             })
         });
         let text = text?;
-        // A file is blank for a moment while it is saved, and for good if the disk was full.
+        // A file is blank briefly while it is being saved, and stays blank if the disk was full.
         if is_blank(&text) {
             return Err(Error::new(format!("{} is empty", path.display()))
                 .help("put its contents back; for a home with no plugins, a comment will do"));
@@ -226,15 +230,10 @@ impl Source {
 
     fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text).map_err(|error| {
-            self.error_at(error.span().unwrap_or_default().start, error.message()).help(match error.message() {
-                why if why.starts_with("unknown field") => {
-                    "correct that line; a key belongs to the nearest [table] above it, so top-level keys go first"
-                }
-                why if why.contains("map, expected a sequence") => {
-                    "write it with two pairs of brackets, such as [[rules]]"
-                }
-                _ => "correct that line",
-            })
+            self.error_at(error.span().unwrap_or_default().start, error.message()).help(
+                "correct that line; a key belongs to the nearest [table] above it, so top-level keys go first, \
+                 and a list of tables has two pairs of brackets, such as [[rules]]",
+            )
         })
     }
 

@@ -76,7 +76,7 @@ pub fn read(tables: Vec<Spanned<RuleTable>>, source: &Source, patterns: &mut Vec
     rules.collect()
 }
 
-/// A rule that can do nothing, or says two things at once, is a mistake.
+/// Finds the mistake in a rule that has no effect or that contradicts itself.
 fn flaw(rule: &Rule) -> Option<(&'static str, &'static str)> {
     let demands = rule.least_approvals().is_some() || rule.lifetimes.iter().any(Option::is_some);
     let is_empty = |list: &Option<Vec<Pattern>>| list.as_ref().is_some_and(Vec::is_empty);

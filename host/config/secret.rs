@@ -11,7 +11,7 @@ pub enum SecretSource {
     File(PathBuf),
 }
 
-/// By hand, because serde's own message would quote a credential that was written in place.
+/// Not derived, because serde's error message would quote a credential that was written inline.
 impl TryFrom<toml::Value> for SecretSource {
     type Error = &'static str;
 
@@ -29,7 +29,7 @@ impl TryFrom<toml::Value> for SecretSource {
 }
 
 impl SecretSource {
-    /// The same, with a relative path started at `home`.
+    /// A copy with any relative path resolved against `home`.
     pub fn resolved(&self, home: &Path) -> Self {
         match self {
             Self::File(path) => Self::File(home.join(path)),

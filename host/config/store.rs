@@ -22,7 +22,7 @@ impl StoreConfig {
         let source = Source::read(home)?;
         match source.parse::<Self>() {
             Ok(config) => config.check(&source).map(|()| config),
-            // A file too broken to parse can name no other store only if the word is nowhere in it.
+            // If the file does not parse but never mentions "postgres", the store must be the default SQLite one.
             Err(_) if !source.text.contains("postgres") => Ok(Self::default()),
             Err(error) => Err(error),
         }
@@ -44,7 +44,7 @@ impl StoreConfig {
     pub fn postgres(&self) -> Result<Option<tokio_postgres::Config>> {
         use tokio_postgres::config::{Host, SslMode};
         let Some(url) = &self.store else { return Ok(None) };
-        // Pawl always verifies, which is more than the driver's `require` promises by name.
+        // The driver does not accept `verify-full`. Pawl always verifies the certificate, so `require` is equivalent.
         let url = url.get_ref().replace("sslmode=verify-full", "sslmode=require");
         let parsed = url.parse::<tokio_postgres::Config>().ok().filter(|_| url.starts_with("postgres"));
         let mut server = parsed.ok_or_else(|| {
@@ -61,7 +61,7 @@ impl StoreConfig {
             }
             Host::Unix(_) => true,
         };
-        // `prefer`, the default, would let anyone on the path choose no TLS.
+        // `prefer`, the default, would let an attacker on the network turn TLS off.
         if server.get_ssl_mode() == SslMode::Prefer {
             let stays_here =
                 server.get_hosts().iter().all(is_local) && server.get_hostaddrs().iter().all(|it| it.is_loopback());

@@ -62,10 +62,10 @@ pub struct Answer {
     /// The preview.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<PlanReport>,
-    /// To pass back as `confirm_token`. It names the plan, and is no approval.
+    /// To pass back as `confirm_token`. It identifies the plan, and does not approve it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token: Option<String>,
-    /// How far the approvers have come.
+    /// How many approvals are needed and given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval: Option<Approval>,
     /// The plugin's result.
@@ -77,9 +77,9 @@ pub struct Answer {
     /// Whether this very call put the plan to its approvers.
     #[serde(skip)]
     pub(crate) opened_request: bool,
-    /// Whether it was turned away for lack of room.
+    /// Whether it was refused because Pawl is overloaded.
     #[serde(skip)]
-    pub(super) busy: bool,
+    pub(crate) busy: bool,
 }
 
 impl Answer {
@@ -118,7 +118,7 @@ impl Answer {
     }
 
     /// For a call whose plan could not be read, and so may have run.
-    pub(super) fn blind(error: &Error) -> Self {
+    pub(super) fn plan_unreadable(error: &Error) -> Self {
         let next = "The plan may have run. Repeat the same call later to find out; that never runs it twice.";
         Self { changed: Some(None), ..Self::new(Status::Plan(State::Failed), error.in_full(), next) }
     }
@@ -184,7 +184,7 @@ impl Answer {
     pub(crate) fn schema(output: Option<&Schema>) -> Map<String, Value> {
         let statuses = [Status::Ok, Status::Noop, Status::Invalid, Status::Refused];
         let statuses: Vec<_> = statuses.into_iter().chain(State::ALL.map(Status::Plan)).map(Status::name).collect();
-        // References start at the root, so the definitions move there, and one to the root itself cannot be kept.
+        // References are resolved from the root, so `$defs` moves there. A reference to the root itself would break.
         let movable = |schema: &&Schema| !crate::json::to_text(&*schema.json).contains(r##""$ref":"#""##);
         let mut output = output.filter(movable).map(|schema| (*schema.json).clone()).unwrap_or_default();
         output.retain(|key, _| key != "$schema" && key != "$id");

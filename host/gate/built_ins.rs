@@ -2,24 +2,20 @@
 
 use serde_json::json;
 
-use super::calling::Answered;
-use super::{Answer, Gate, Setup};
+use super::call::Answered;
+use super::{Answer, Gate};
+use crate::catalog::LoadedConfig;
 use crate::plan::{Event, Plan};
 use crate::policy::Principal;
+use crate::store::Store;
 
 /// The most plans in a list, so that it fits a model's context.
 const LISTED: usize = 100;
 
 impl Gate {
-    /// Another caller's plan is as absent as one that never was.
-    pub(super) async fn own_plan(&self, caller: &Principal, id: &str) -> Answered<Plan> {
-        let plan = self.admin.plan(id).await?.filter(|plan| plan.proposal.caller_id == caller.id);
-        Ok(plan.ok_or_else(|| Answer::invalid(format!("`plan_id`: you have no plan `{id}`")))?)
-    }
-
-    pub(super) async fn status(&self, setup: &Setup, caller: &Principal, id: Option<&str>) -> Answered {
+    pub(super) async fn status(&self, loaded: &LoadedConfig, caller: &Principal, id: Option<&str>) -> Answered {
         if let Some(id) = id.filter(|id| !id.is_empty()) {
-            return Ok(self.report(&self.own_plan(caller, id).await?));
+            return Ok(self.report(&own_plan(&self.store, caller, id).await?));
         }
         let name = caller.name.clone();
         let (mut plans, open) = self
@@ -36,16 +32,22 @@ impl Gate {
                 "expires_at": plan.stage.until,
             })
         });
-        let read_only = self.is_read_only(setup).await?;
+        let read_only = super::checks::is_read_only(&self.store, loaded).await?;
         Ok(Answer::ok(json!({ "read_only": read_only, "open": open, "plans": listed.collect::<Vec<_>>() })))
     }
 
     pub(super) async fn cancel(&self, caller: &Principal, id: &str) -> Answered {
-        let (id, caller) = (self.own_plan(caller, id).await?.id, caller.name.clone());
+        let (id, caller) = (own_plan(&self.store, caller, id).await?.id, caller.name.clone());
         let cancelled = self.store.write(move |tx| {
             let mut plan = tx.plan(&id)?;
             tx.end(&mut plan, Event::Withdraw, &caller, "its caller cancelled it").map(|()| plan)
         });
         Ok(self.report(&cancelled.await?))
     }
+}
+
+/// One of the caller's plans. Another caller's gets the same answer as one that does not exist.
+pub(super) async fn own_plan(store: &Store, caller: &Principal, id: &str) -> Answered<Plan> {
+    let plan = store.plan(id).await?.filter(|plan| plan.proposal.caller_id == caller.id);
+    Ok(plan.ok_or_else(|| Answer::invalid(format!("`plan_id`: you have no plan `{id}`")))?)
 }

@@ -38,7 +38,7 @@ pub(crate) struct EffectReport {
     pub status: Option<Delivery>,
 }
 
-/// How far a plan's approvers have come.
+/// A plan's progress toward approval.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Approval {
     /// How many people must approve.
@@ -52,7 +52,7 @@ pub struct Approval {
 
 /// All that an approver is told about a plan.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Dossier {
+pub struct PlanDetails {
     /// What it will do.
     #[serde(flatten)]
     pub plan: PlanReport,
@@ -67,7 +67,7 @@ pub struct Dossier {
     pub(crate) undoes: Option<String>,
     pub(crate) approval: Approval,
     pub(crate) needs_reason: bool,
-    /// The rules that it is held to.
+    /// The rules that apply to it.
     pub(crate) rules: Vec<String>,
     /// The only people who may approve it.
     pub(crate) approvers: Option<BTreeSet<String>>,
@@ -131,8 +131,8 @@ impl Approval {
     }
 }
 
-impl Dossier {
-    pub(super) fn of(plan: &Plan) -> Self {
+impl PlanDetails {
+    pub(crate) fn of(plan: &Plan) -> Self {
         let (proposal, progress) = (&plan.proposal, &plan.progress);
         let votes = progress.votes.iter().cloned();
         Self {

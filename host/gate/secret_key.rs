@@ -4,13 +4,14 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use crate::backend::Secrets;
 use crate::config::SecretSource;
 use crate::crypto::{self, Key};
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::plan::SecretsTag;
 use crate::store::{Store, Tx};
-use crate::target::Secrets;
 use crate::{files, json};
+use anyhow::Context;
 
 const FILE: &str = "pawl.key";
 const MIN_LENGTH: usize = 32;
@@ -28,7 +29,7 @@ fn path(home: &Path) -> PathBuf {
 impl SecretKey {
     /// The home's key, if it has one.
     pub fn read(home: &Path) -> Result<Option<Self>> {
-        if !path(home).try_exists().context(format_args!("cannot open {FILE}"))? {
+        if !path(home).try_exists().with_context(|| format!("cannot open {FILE}"))? {
             return Ok(None);
         }
         let text = SecretSource::File(path(home)).read().map_err(|why| Error::new(why).help(COPY_IT))?;
@@ -45,12 +46,12 @@ impl SecretKey {
             return Ok(key);
         }
         if !store.is_remote() || store.read(|view| view.secret_key()).await?.is_none() {
-            create(home)?;
+            Self::create(home)?;
         }
         Self::read(home)?.ok_or_else(missing)
     }
 
-    /// Tells a store that knows no key of this home's, so that replicas can be held to it.
+    /// Stores the fingerprint of this home's key if the store has none, so that replicas can be checked against it.
     pub async fn register(home: &Path, store: &Store) -> Result<()> {
         if store.is_remote() && store.read(|view| view.secret_key()).await?.is_none() {
             let Self { fingerprint, .. } = Self::obtain(home, store).await?;
@@ -60,7 +61,7 @@ impl SecretKey {
     }
 
     /// Says whether this home's key is the one that the other replicas use.
-    pub async fn examine(home: &Path, store: &Store) -> Result<String> {
+    pub async fn diagnose(home: &Path, store: &Store) -> Result<String> {
         let shared = store.read(|view| view.secret_key()).await?.filter(|_| store.is_remote());
         match (Self::read(home)?, shared) {
             (None, None) => Ok(format!("{FILE} will be made when it is first needed")),
@@ -70,24 +71,24 @@ impl SecretKey {
         }
     }
 
+    /// Writes a new key, unless the home has one.
+    pub fn create(home: &Path) -> Result<()> {
+        let write = || {
+            let mut file = tempfile::NamedTempFile::new_in(home)?;
+            files::inherit_owner(file.as_file(), &path(home));
+            writeln!(file, "{}", crypto::random::<32>()).and_then(|()| file.as_file().sync_all())?;
+            file.persist_noclobber(path(home)).map(drop).map_err(io::Error::from)
+        };
+        match write() {
+            Err(_) if path(home).exists() => Ok(()),
+            written => written
+                .with_context(|| format!("cannot write {}", path(home).display()))
+                .map_err(|it| Error::from(it).help(COPY_IT)),
+        }
+    }
+
     pub fn tag(&self, call: &str, secrets: &Secrets) -> SecretsTag {
         SecretsTag { key: self.fingerprint.clone(), tag: self.key.tag("secrets", &json::to_text(&(call, &secrets.0))) }
-    }
-}
-
-/// Writes a new key, unless the home has one.
-pub fn create(home: &Path) -> Result<()> {
-    let write = || {
-        let mut file = tempfile::NamedTempFile::new_in(home)?;
-        files::inherit_owner(file.as_file(), &path(home));
-        writeln!(file, "{}", crypto::random::<32>()).and_then(|()| file.as_file().sync_all())?;
-        file.persist_noclobber(path(home)).map(drop).map_err(io::Error::from)
-    };
-    match write() {
-        Err(_) if path(home).exists() => Ok(()),
-        written => {
-            written.context(format_args!("cannot write {}", path(home).display())).map_err(|it| it.help(COPY_IT))
-        }
     }
 }
 

@@ -3,11 +3,11 @@
 use serde::Deserialize;
 use tokio::time::{Instant, timeout_at};
 
-use super::calling::Answered;
+use super::call::Answered;
 use super::{Answer, Gate};
 use crate::plan::Plan;
 
-const AFRESH: &str = "Call again without `confirm_token` to get a plan and its token.";
+const PLAN_AGAIN: &str = "Call again without `confirm_token` to get a plan and its token.";
 
 pub fn of(plan: &Plan) -> String {
     format!("{}.{}", plan.id, plan.token)
@@ -24,25 +24,29 @@ pub fn in_arguments(arguments: &str) -> Option<String> {
 
 /// The refusal of a token that is not for this call.
 pub fn wrong(why: &str) -> Answer {
-    Answer::refused(format!("`confirm_token` {why}")).then(AFRESH)
+    Answer::refused(format!("`confirm_token` {why}")).then(PLAN_AGAIN)
 }
 
 impl Gate {
     /// The plan that a token names. The inner error is the token's refusal.
     ///
-    /// It waits out a store that is down, since until the plan is read nothing true can be said or withdrawn.
-    pub(super) async fn plan_named_by(&self, token: &str, patience: Instant) -> Answered<Answered<Plan>> {
+    /// It retries while the store is down, since the plan must be read before it can be reported or withdrawn.
+    pub(super) async fn plan_named_by(&self, token: &str, deadline: Instant) -> Answered<Answered<Plan>> {
         let forged = || Err(wrong("is not a token that Pawl issued").into());
         let is_hex = |part: &str| (1..=32).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_hexdigit());
         let Some((id, _)) = token.split_once('.').filter(|(id, random)| is_hex(id) && is_hex(random)) else {
             return Ok(forged());
         };
-        let plan = match self.admin.plan(id).await {
+        let plan = match self.store.plan(id).await {
             Ok(plan) => plan,
             Err(error) => {
                 let id = id.to_owned();
-                let found = self.insist(move |tx| tx.stored_plan(&id)?.map(|_| tx.plan(&id)).transpose());
-                timeout_at(patience, found).await.ok().and_then(Result::ok).ok_or_else(|| Answer::blind(&error))?
+                let found = self.write_with_retry(move |tx| tx.stored_plan(&id)?.map(|_| tx.plan(&id)).transpose());
+                timeout_at(deadline, found)
+                    .await
+                    .ok()
+                    .and_then(Result::ok)
+                    .ok_or_else(|| Answer::plan_unreadable(&error))?
             }
         };
         Ok(match plan {

@@ -1,5 +1,5 @@
-//! Hearing of changes that any process makes to the store. It only wakes calls, which then read the
-//! store for themselves, so nothing that is safe depends on it.
+//! Watching for changes that any process makes to the store. It only wakes calls, which then read the store for
+//! themselves, so safety does not depend on it.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,12 +15,12 @@ use crate::error::Result;
 use crate::policy::HOST;
 use crate::store::Store;
 
-/// How often the store is looked at while a call waits, and while none does.
-const ATTENTIVE: Duration = Duration::from_millis(10);
+/// How often the store is polled while a call waits, and while none does.
+const POLL_WHILE_WAITING: Duration = Duration::from_millis(10);
 const IDLE: Duration = Duration::from_millis(100);
-/// How often it is looked at when it announces its changes, in case one such notice is lost.
-const SAFEGUARD: Duration = Duration::from_millis(250);
-/// How often plans whose time is up are ended on the record.
+/// How often a store that sends notifications is polled, in case one is lost.
+const FALLBACK_POLL: Duration = Duration::from_millis(250);
+/// How often expired plans are recorded as ended.
 const SWEEP: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
@@ -31,8 +31,8 @@ pub struct Watch {
     pub tools: watch::Sender<()>,
 }
 
-/// A call's interest in one plan.
-pub struct Interest<'a> {
+/// A call's subscription to changes of one plan.
+pub struct Subscription<'a> {
     watch: &'a Watch,
     plan: String,
     notify: Arc<Notify>,
@@ -54,20 +54,20 @@ impl Watch {
         Ok(())
     }
 
-    pub fn follow(&self, plan: &str) -> Interest<'_> {
+    pub fn follow(&self, plan: &str) -> Subscription<'_> {
         let mut followed = self.followed.lock();
         if followed.is_empty() {
             self.first_follower.notify_one();
         }
-        Interest { watch: self, plan: plan.into(), notify: Arc::clone(followed.entry(plan.into()).or_default()) }
+        Subscription { watch: self, plan: plan.into(), notify: Arc::clone(followed.entry(plan.into()).or_default()) }
     }
 
     async fn run(self: Arc<Self>, store: Arc<Store>, mut seen: Seen) {
         loop {
             let (pause, news) = match self.followed.lock().is_empty() {
-                _ if store.is_remote() => (SAFEGUARD, &**store.commits()),
+                _ if store.is_remote() => (FALLBACK_POLL, &**store.commits()),
                 true => (IDLE, &self.first_follower),
-                false => (ATTENTIVE, &**store.commits()),
+                false => (POLL_WHILE_WAITING, &**store.commits()),
             };
             _ = tokio::time::timeout(pause, news.notified()).await;
             if let Err(error) = self.look(&store, &mut seen).await {
@@ -96,7 +96,7 @@ impl Watch {
             seen.swept = Instant::now();
             store.check_files()?;
             for plan in store.read(|view| view.overdue_plans()).await? {
-                // Reading a plan in a transaction ends it if it has lapsed. Its record wakes whoever waits.
+                // Reading a plan in a transaction ends it if it has expired. The audit record then wakes waiting calls.
                 drop(store.write(move |tx| tx.plan(&plan)));
             }
             for grant in store.read(|view| view.overdue_grants()).await? {
@@ -107,17 +107,17 @@ impl Watch {
     }
 }
 
-impl Interest<'_> {
+impl Subscription<'_> {
     /// Completes at the first change to the plan after this call.
     pub fn touched(&self) -> Notified<'_> {
         self.notify.notified()
     }
 }
 
-impl Drop for Interest<'_> {
+impl Drop for Subscription<'_> {
     fn drop(&mut self) {
         let mut followed = self.watch.followed.lock();
-        // Replaced under the lock, so that two who leave at once do not each count the other.
+        // Released under the lock, so that when two calls leave at once, one of them sees that it is the last.
         if Arc::strong_count(&std::mem::take(&mut self.notify)) == 2 {
             followed.remove(&self.plan);
         }

@@ -1,20 +1,21 @@
-//! A write that someone has asked for, and what its plugin makes of it now.
+//! A requested write, and previewing it with its plugin.
 
 use std::sync::Arc;
 
-use super::calling::Answered;
+use super::Answer;
+use super::call::Answered;
 use super::secret_key::SecretKey;
-use super::{Answer, Setup};
+use crate::catalog::LoadedConfig;
 use crate::catalog::{Action, Arguments, Export, Tool};
-use crate::contract::{self as wit, WriteTraits};
 use crate::error::Fault;
 use crate::plan::{Preview, Proposal, SecretsTag, call_digest};
 use crate::policy::{Policy, Principal};
-use crate::sandbox::{Previewed, Seat};
+use crate::sandbox::contract::{self as wit, WriteTraits};
+use crate::sandbox::{Previewed, Slot};
 use crate::store::Store;
 
 pub struct Write {
-    pub setup: Arc<Setup>,
+    pub loaded: Arc<LoadedConfig>,
     pub caller: Principal,
     pub tool: String,
     pub export: Export,
@@ -26,16 +27,16 @@ pub struct Write {
     pub secrets_tag: Option<SecretsTag>,
 }
 
-/// What a write sets out to reverse.
+/// The plan that a write undoes.
 pub struct Undo {
     pub plan: String,
-    /// The digest of the changes that the write must come to.
+    /// The digest that the write's changes must have.
     pub expects: String,
 }
 
 impl Write {
     pub fn new(
-        setup: &Arc<Setup>,
+        loaded: &Arc<LoadedConfig>,
         caller: &Principal,
         tool: &Tool,
         arguments: Arguments,
@@ -47,7 +48,7 @@ impl Write {
         Ok(Self {
             digest: call_digest(&caller.id, &tool.name, &arguments.shown, undo.as_ref().map(|undo| &*undo.plan)),
             secrets_tag: None,
-            setup: Arc::clone(setup),
+            loaded: Arc::clone(loaded),
             caller: caller.clone(),
             tool: tool.name.clone(),
             export: export.clone(),
@@ -62,7 +63,7 @@ impl Write {
         if self.arguments.secrets.0.is_empty() {
             return Ok(self);
         }
-        let key = SecretKey::obtain(&self.setup.config.home, store).await?;
+        let key = SecretKey::obtain(&self.loaded.config.home, store).await?;
         Ok(Self { secrets_tag: Some(key.tag(&self.digest, &self.arguments.secrets)), ..self })
     }
 
@@ -71,17 +72,17 @@ impl Write {
     }
 
     pub fn policy(&self) -> &Policy {
-        &self.setup.config.policy
+        &self.loaded.config.policy
     }
 
     pub fn call(&self) -> wit::Call {
         self.export.call(&self.arguments.shown)
     }
 
-    /// Runs `preflight` and `dry-run`, and keeps the seat for what may follow.
-    pub async fn preview(&self) -> Result<(Seat, Previewed), Fault> {
-        let mut seat = self.export.instance.sandbox.seat().await?;
-        let found = match (seat.preview(&self.call(), self.traits, &self.arguments.secrets).await?, &self.undo) {
+    /// Runs `preflight` and `dry-run`, and keeps the slot for what may follow.
+    pub async fn preview(&self) -> Result<(Slot, Previewed), Fault> {
+        let mut slot = self.export.instance.sandbox.slot().await?;
+        let found = match (slot.preview(&self.call(), self.traits, &self.arguments.secrets).await?, &self.undo) {
             (Previewed::Plan(preview), Some(undo)) if preview.changes_digest() == undo.expects => {
                 Previewed::Plan(preview)
             }
@@ -91,7 +92,7 @@ impl Write {
             )),
             (found, _) => found,
         };
-        Ok((seat, found))
+        Ok((slot, found))
     }
 
     pub fn propose(&self, preview: Preview) -> Proposal {

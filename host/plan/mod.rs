@@ -5,6 +5,7 @@ pub mod ledger;
 mod outcome;
 mod preview;
 mod proposal;
+mod requirement;
 mod state;
 
 use std::sync::Arc;
@@ -15,12 +16,12 @@ pub use effect::{Effect, FilePath, FileWrite, HttpRequest, Method, RpcRequest};
 pub use outcome::{Delivery, Inverse, Judgement, Ledger, Outcome};
 pub use preview::{Change, Preview, Risk};
 pub use proposal::{Proposal, SecretsTag, call_digest, intent};
+pub use requirement::{Approver, Barred, Requirement};
 pub use state::{CLOCK_SLACK, Event, Stage, State};
 
 use crate::clock::Timestamp;
-use crate::policy::{Principal, Requirement};
 
-/// A write on its way through the gate.
+/// A proposed write, and its state.
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub id: String,
@@ -33,7 +34,7 @@ pub struct Plan {
     pub may_be_sent: usize,
 }
 
-/// The part of a plan that grows as it moves.
+/// The part of a plan that changes as it advances.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Progress {
     /// What policy asked of it when last consulted.
@@ -43,7 +44,7 @@ pub struct Progress {
     /// Whether it was ever put to the approvers.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub requested: bool,
-    /// The standing grant that stood in for them.
+    /// The standing grant that was used in place of their approval.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grant: Option<String>,
     /// The grant that "Allow this again" made of it.
@@ -78,7 +79,7 @@ pub struct Finding {
 /// One person's approval.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Vote {
-    pub by: Principal,
+    pub by: Approver,
     pub at: Timestamp,
     pub reason: Option<String>,
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::Event;
 pub use super::ledger::Ledger;
-use super::ledger::{Claim, Conclusion, Receipt};
+use super::ledger::{Conclusion, Receipt, Report};
 use crate::error::Fault;
 
 /// What became of one effect.
@@ -52,18 +52,20 @@ pub struct Judgement {
 }
 
 impl Ledger {
-    /// Weighs the plugin's claim against what was sent.
-    pub fn judge(self, claim: Result<Value, Fault>) -> Judgement {
-        let (conclusion, reason) = self.weigh(match &claim {
-            Ok(_) => Claim::Success,
-            Err(fault @ (Fault::Failed(_) | Fault::Invalid(_) | Fault::Denied(_))) => Claim::Failure(fault.to_string()),
-            Err(fault) => Claim::Uncertain(fault.to_string()),
+    /// Decides the outcome from the plugin's report and what was sent.
+    pub fn judge(self, report: Result<Value, Fault>) -> Judgement {
+        let (conclusion, reason) = self.conclude(match &report {
+            Ok(_) => Report::Success,
+            Err(fault @ (Fault::Failed(_) | Fault::Invalid(_) | Fault::Denied(_))) => {
+                Report::Failure(fault.to_string())
+            }
+            Err(fault) => Report::Uncertain(fault.to_string()),
         });
         let (event, changed) = match conclusion {
             Conclusion::Executed => (Event::Succeed, Some(true)),
             Conclusion::Unchanged => (Event::Fail, Some(false)),
             Conclusion::Failed => (Event::Fail, None),
-            Conclusion::Unknown => (Event::LoseTrack, None),
+            Conclusion::Unknown => (Event::LoseOutcome, None),
         };
         let delivery = |position| match self.sent.get(position) {
             None => Delivery::Unsent,
@@ -71,14 +73,14 @@ impl Ledger {
             Some(_) => Delivery::Answered,
         };
         let effects = (0..self.planned).map(delivery).collect();
-        let output = claim.ok().filter(|_| event == Event::Succeed);
+        let output = report.ok().filter(|_| event == Event::Succeed);
         Judgement { event, reason, outcome: Outcome { changed, effects, output, inverse: None } }
     }
 }
 
 impl Outcome {
-    /// What is known when an executor falls silent after clearing `cleared` effects for
-    /// sending. Each is cleared only once the one before it was answered.
+    /// The outcome when a lease lapses after `cleared` effects were allowed to be sent. Each is allowed only once the
+    /// one before it was answered, so only the last is in doubt.
     pub fn of_lapsed_lease(effects: usize, cleared: usize) -> Self {
         let delivery = |position: usize| match position.cmp(&cleared) {
             std::cmp::Ordering::Less => Delivery::Answered,
@@ -98,14 +100,14 @@ mod tests {
     const EXECUTED: (Event, Option<bool>) = (Event::Succeed, Some(true));
     const UNCHANGED: (Event, Option<bool>) = (Event::Fail, Some(false));
     const FAILED: (Event, Option<bool>) = (Event::Fail, None);
-    const UNKNOWN: (Event, Option<bool>) = (Event::LoseTrack, None);
+    const UNKNOWN: (Event, Option<bool>) = (Event::LoseOutcome, None);
 
-    /// How a plan of two effects ends if the plugin claims success, fails, cannot tell, or traps.
+    /// How a plan of two effects ends if the plugin reports success, fails, cannot tell, or traps.
     fn endings(sent: &[Receipt], read_back: bool, stopped: Option<&str>) -> [(Event, Option<bool>); 4] {
         let error = |kind: fn(String) -> Fault| Err(kind(String::new()));
-        [Ok(Value::Null), error(Fault::Failed), error(Fault::Unavailable), error(Fault::Broke)].map(|claim| {
+        [Ok(Value::Null), error(Fault::Failed), error(Fault::Unavailable), error(Fault::Broke)].map(|report| {
             let judged =
-                Ledger { planned: 2, sent: sent.into(), read_back, stopped: stopped.map(Into::into) }.judge(claim);
+                Ledger { planned: 2, sent: sent.into(), read_back, stopped: stopped.map(Into::into) }.judge(report);
             assert!(judged.reason.contains(stopped.unwrap_or_default()), "{}", judged.reason);
             (judged.event, judged.outcome.changed)
         })

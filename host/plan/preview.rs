@@ -68,17 +68,17 @@ pub struct Preview {
 
 impl Preview {
     /// Everything that an approval is bound to. Notes are volatile, so they are left out.
-    pub fn substance(&self) -> impl Serialize {
+    pub fn approved_fields(&self) -> impl Serialize {
         let Self { summary, risk, reversible, changes, effects, notes: _, identities } = self;
         (summary, risk, reversible, changes, effects, identities)
     }
 
-    /// High-risk and irreversible writes can never go without a person's reasoned approval.
-    pub fn is_grave(&self) -> bool {
+    /// High-risk and irreversible writes always need a person's approval, with a reason.
+    pub fn needs_reason(&self) -> bool {
         self.risk == Risk::High || !self.reversible
     }
 
-    /// The same whatever order a map keeps its keys in.
+    /// A digest of the changes that does not depend on the order of keys.
     pub fn changes_digest(&self) -> String {
         let mut changes = self.changes.clone();
         changes.iter_mut().flat_map(|change| [&mut change.before, &mut change.after]).for_each(Value::sort_all_objects);
@@ -89,7 +89,7 @@ impl Preview {
         self.changes.iter().map(|change| change.resource.as_str())
     }
 
-    /// Names the first thing that moved between this preview and a later one.
+    /// Describes the first difference between this preview and a later one.
     pub fn drift(&self, later: &Self) -> Option<String> {
         for (then, now) in self.changes.iter().zip(&later.changes) {
             let resource = &then.resource;

@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Preview;
-use crate::text::{clip, count};
+use crate::text::{count, truncate};
 use crate::{crypto, json};
 
-/// The largest plan that is stored whole before it is confirmed. Anyone can ask for previews without end.
+/// The largest plan that is stored in full before it is confirmed, since callers can request any number of previews.
 const MAX_UNCONFIRMED: usize = 16 << 10;
 /// How many hex digits of each change's digest an outline keeps.
 const CHANGE_DIGITS: usize = 4;
@@ -16,7 +16,7 @@ const MAX_MESSAGE: usize = 2048;
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Proposal {
     pub caller: String,
-    /// Tells the caller from a later user of the same name.
+    /// Distinguishes the caller from a later user of the same name.
     pub caller_id: String,
     /// The plugin's tool. For an undo, that is the inverse.
     pub tool: String,
@@ -47,7 +47,7 @@ pub struct Proposal {
     pub bytes: usize,
 }
 
-/// Tells one call's secret arguments from another's. Without the key, no guess can be tested against it.
+/// A keyed hash of a call's secret arguments. Without the key, no guess can be tested against it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SecretsTag {
     /// The fingerprint of the key.
@@ -60,7 +60,7 @@ pub fn call_digest(caller_id: &str, tool: &str, arguments: &Value, undoes: Optio
     crypto::digest(canonical(&(caller_id, tool, arguments, undoes)))
 }
 
-/// Equal for repeats of one call, and for no other. One intent has one open plan.
+/// Equal only for repeats of one call, secrets included. At most one plan with a given intent is open.
 pub fn intent(call: &str, secrets: Option<&SecretsTag>) -> String {
     secrets.map_or_else(|| call.into(), |secrets| format!("{call} {}", secrets.tag))
 }
@@ -79,12 +79,12 @@ impl Proposal {
 
     /// Fills in the digest and the size.
     pub fn sealed(self) -> Self {
-        let substance = canonical(&(self.intent(), &self.binding, self.preview.substance()));
+        let substance = canonical(&(self.intent(), &self.binding, self.preview.approved_fields()));
         let bytes = substance.len() + json::to_text(&(&self.arguments, &self.preview.notes)).len();
         Self { digest: crypto::digest(substance), bytes, ..self }
     }
 
-    /// Whether a plan of this tool, at this place, acts on the same system.
+    /// Whether a plan of this tool, with this target digest, acts on the same system.
     pub fn shares_target(&self, tool: &str, place: &str) -> bool {
         place == self.place || tool.strip_prefix(&self.instance).is_some_and(|rest| rest.starts_with('_'))
     }
@@ -105,7 +105,7 @@ impl Proposal {
             binding: self.binding.clone(),
             digest: self.digest.clone(),
             preview: Preview {
-                summary: clip(summary.clone(), MAX_MESSAGE),
+                summary: truncate(summary.clone(), MAX_MESSAGE),
                 risk: *risk,
                 reversible: *reversible,
                 changes: Vec::new(),
@@ -126,7 +126,7 @@ impl Proposal {
         self.preview.changes.iter().map(|change| format!("{:.CHANGE_DIGITS$}", crypto::digest(canonical(change))))
     }
 
-    /// Names what moved between this and a later proposal of the same call, if anything did.
+    /// Describes how a later proposal of the same call differs from this one, if it does.
     pub fn drift(&self, later: &Self) -> Option<String> {
         if self.digest == later.digest {
             return None;
@@ -144,6 +144,6 @@ impl Proposal {
                 })
             }
         };
-        Some(clip(named.unwrap_or("the plugin, its target or its settings changed".into()), MAX_MESSAGE))
+        Some(truncate(named.unwrap_or("the plugin, its target or its settings changed".into()), MAX_MESSAGE))
     }
 }

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::clock::Timestamp;
 
-/// How far the clock may step back before open plans end. Without a bound, a
-/// clock set back would keep an approval armed for that much longer.
+/// How far the clock may step back before open plans expire. Without a bound, setting the clock back would extend an
+/// approval by the same amount.
 pub const CLOCK_SLACK: Duration = Duration::from_secs(2);
 
 /// Where a plan stands. States only move forward.
@@ -22,7 +22,7 @@ pub const CLOCK_SLACK: Duration = Duration::from_secs(2);
 pub enum State {
     /// Previewed. No one has been asked.
     Planned,
-    /// Confirmed by the caller, and before the approvers.
+    /// Confirmed by the caller, and waiting for the approvers.
     AwaitingApproval,
     /// The caller's next call will execute it.
     Approved,
@@ -32,7 +32,7 @@ pub enum State {
     Executed,
     /// It did not work.
     Failed,
-    /// Effects may have been sent, and nobody can say what came of them.
+    /// Effects may have been sent, and their result is not known.
     Unknown,
     /// An approver said no.
     Denied,
@@ -67,7 +67,7 @@ impl State {
         }
     }
 
-    /// Whether it can still move.
+    /// Whether its state can still change.
     pub fn is_open(self) -> bool {
         self <= Self::Running
     }
@@ -100,12 +100,12 @@ pub enum Event {
     Waive(Duration),
     /// A fresh call takes the lease.
     Claim(Duration),
-    /// The executor shows that it is alive.
+    /// The executor renews its lease.
     Renew(Duration),
     Succeed,
     Fail,
     /// The executor cannot tell what came of its effects.
-    LoseTrack,
+    LoseOutcome,
     Deny,
     Withdraw,
     Drift,
@@ -124,7 +124,7 @@ impl Stage {
         Self { state: State::Planned, since: now, until: now + lifetime }
     }
 
-    /// The stage as it reads at `now`: what has outlived its time has ended.
+    /// The stage as of `now`, which has ended if its lifetime has passed.
     pub fn at(self, now: Timestamp) -> Self {
         if !self.state.is_open() || (now < self.until && self.since <= now + CLOCK_SLACK) {
             return self;
@@ -142,7 +142,7 @@ impl Stage {
             (Approved, Event::Claim(lease)) | (Running, Event::Renew(lease)) => (Running, lease),
             (Running, Event::Succeed) => (Executed, Duration::ZERO),
             (Running, Event::Fail) => (Failed, Duration::ZERO),
-            (Running, Event::LoseTrack) => (Unknown, Duration::ZERO),
+            (Running, Event::LoseOutcome) => (Unknown, Duration::ZERO),
             (state, Event::Deny) if state.is_pending() => (Denied, Duration::ZERO),
             (state, Event::Withdraw) if state.is_pending() => (Withdrawn, Duration::ZERO),
             (state, Event::Drift) if state.is_pending() => (Stale, Duration::ZERO),
@@ -167,7 +167,7 @@ mod tests {
         Renew(SPAN),
         Succeed,
         Fail,
-        LoseTrack,
+        LoseOutcome,
         Deny,
         Withdraw,
         Drift,
@@ -189,7 +189,7 @@ mod tests {
         (Running, Renew(SPAN), Running),
         (Running, Succeed, Executed),
         (Running, Fail, Failed),
-        (Running, LoseTrack, Unknown),
+        (Running, LoseOutcome, Unknown),
     ];
 
     fn stage(state: State) -> Stage {

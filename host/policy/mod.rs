@@ -3,7 +3,6 @@
 mod grant;
 mod pattern;
 mod people;
-mod requirement;
 mod rule;
 
 use std::collections::HashMap;
@@ -11,13 +10,11 @@ use std::time::Duration;
 
 pub use grant::Grant;
 pub use pattern::Pattern;
-pub use people::{HOST, Principal, Role, check_user_name, is_reserved};
-use requirement::Barred;
-pub use requirement::Requirement;
+pub use people::{HOST, Principal, Role, check_user_name, is_local, is_reserved, issuer_of};
 pub use rule::Rule;
 use rule::any;
 
-use crate::plan::Proposal;
+use crate::plan::{Barred, Proposal, Requirement};
 
 /// How long each step may take.
 #[derive(Clone, Copy, Debug)]
@@ -28,13 +25,13 @@ pub struct Lifetimes {
     pub approval: Duration,
     /// Approved → executed.
     pub redeem: Duration,
-    /// How long any call is held.
+    /// The longest that a call waits.
     pub wait: Duration,
     /// A call's arrival → its claim.
     pub start: Duration,
-    /// A silent executor → `unknown`.
+    /// The executor's last renewal → `unknown`.
     pub lease: Duration,
-    /// Ended → forgotten, but for the audit log.
+    /// Ended → deleted. Its audit records stay.
     pub retention: Duration,
 }
 
@@ -45,16 +42,16 @@ pub struct Policy {
     pub allow: Option<Vec<Pattern>>,
     pub lifetimes: Lifetimes,
     pub rules: Vec<Rule>,
-    /// The most requests that one caller may have before the approvers.
+    /// The most requests that one caller may have awaiting approval.
     pub open_requests: usize,
-    /// Whether an identity provider vouches for people whom the store does not list.
-    pub has_outsiders: bool,
-    /// Which rules bear on each tool, so that a call pays only for those.
+    /// Whether OIDC is configured, so that there may be users whom the store does not list.
+    pub has_oidc: bool,
+    /// The rules that apply to each tool, so that a call evaluates only those.
     pub by_tool: HashMap<String, Vec<usize>>,
 }
 
 impl Policy {
-    /// Notes which rules bear on each tool, given its name and whether it writes.
+    /// Indexes the rules that apply to each tool, given its name and whether it writes.
     pub fn index<'a>(&mut self, tools: impl Iterator<Item = (&'a str, bool)>) {
         let bearing = |tool, writes: bool| {
             let bears = |rule: &Rule| (writes || rule.denies_outright()) && any(&rule.tools, tool);
@@ -84,8 +81,8 @@ impl Policy {
         }
     }
 
-    /// What a plan needs, or what forbids it. Each resource is judged by itself and the strictest
-    /// decides, so that no resource rides along with one that a rule is lenient about.
+    /// What a plan needs, or what forbids it. Each resource is judged by itself and the strictest result applies, so
+    /// that a lenient rule for one resource does not cover the others.
     pub fn require(&self, proposal: &Proposal, caller: &Principal) -> Result<Requirement, String> {
         let Proposal { tool, preview, .. } = proposal;
         self.admit(tool, caller)?;
@@ -99,11 +96,11 @@ impl Policy {
             }
         });
         let strictest = each.reduce(|a, b| Ok(stricter(a?, b?))).unwrap_or_else(|| Ok(self.under(&[], caller)))?;
-        let reason = preview.is_grave();
+        let reason = preview.needs_reason();
         Ok(Requirement { approvals: strictest.approvals.max(reason.into()), reason, ..strictest })
     }
 
-    /// What these rules together demand. Where none has a view, the default holds.
+    /// What these rules together demand. The default applies to whatever none of them sets.
     pub fn under(&self, rules: &[&Rule], caller: &Principal) -> Requirement {
         let lifetime =
             |which: usize, default| rules.iter().filter_map(|rule| rule.lifetimes[which]).min().unwrap_or(default);
@@ -111,7 +108,10 @@ impl Policy {
             approvals: rules.iter().filter_map(|rule| rule.least_approvals()).max().unwrap_or(1),
             reason: false,
             approvers: rules.iter().filter_map(|rule| rule.approvers.clone()).reduce(|a, b| &a & &b),
-            barred: Barred::of(caller, rules.iter().any(|rule| rule.independent)),
+            barred: Barred {
+                owner: caller.owner.clone().filter(|_| rules.iter().any(|rule| rule.independent)),
+                acts_for: caller.acts_for().map(Into::into),
+            },
             rules: rules.iter().map(|rule| rule.name.clone()).collect(),
             plan: lifetime(0, self.lifetimes.plan),
             approval: lifetime(1, self.lifetimes.approval),

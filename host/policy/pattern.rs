@@ -25,7 +25,7 @@ impl Pattern {
         glob.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default()
     }
 
-    /// False only if it matches no name that starts so.
+    /// False only if it matches no name that starts with `prefix`.
     pub fn may_match_under(&self, prefix: &str) -> bool {
         let stem = Self::stem(&self.text);
         stem.starts_with(prefix) || (stem != self.text && prefix.starts_with(stem))

@@ -5,18 +5,19 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::plan::Approver;
 
 /// The caller on stdio and in `pawl call`.
 const LOCAL: &str = "local";
 /// The actor of audit records that no person caused, such as an expiry.
 pub const HOST: &str = "pawl";
 
-const OUTSIDER: &str = "oidc:";
+const OIDC: &str = "oidc:";
 /// Put before a person's id, it gives the id of the agent that holds their JWT for `/mcp`.
 const AGENT_OF: &str = "agent-of:";
 
 /// What a user may do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// Calls tools.
@@ -40,14 +41,14 @@ impl fmt::Display for Role {
     }
 }
 
-/// Someone whose token has been checked. The gate checks their standing again whenever they act.
+/// Someone whose token has been checked. Whenever they act, the gate checks that they are still active.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Principal {
     /// Never reused, so a name that is removed and added again inherits no votes.
     pub(crate) id: String,
     pub(crate) name: String,
     pub(crate) role: Role,
-    /// For an agent, the person who answers for it.
+    /// For an agent, the person who is responsible for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) owner: Option<String>,
 }
@@ -58,9 +59,9 @@ impl Principal {
         Self { id: LOCAL.into(), name: LOCAL.into(), role: Role::Agent, owner: None }
     }
 
-    /// Someone whom the identity provider vouches for, and the store does not list.
-    pub(crate) fn outsider(issuer: &str, subject: &str, name: &str, role: Role) -> Self {
-        Self { id: format!("{OUTSIDER}{issuer} {subject}"), name: name.into(), role, owner: None }
+    /// Someone who was authenticated by the identity provider, and is not listed in the store.
+    pub(crate) fn from_oidc(issuer: &str, subject: &str, name: &str, role: Role) -> Self {
+        Self { id: format!("{OIDC}{issuer} {subject}"), name: name.into(), role, owner: None }
     }
 
     /// The agent that acts for this person. It has their name, but an id of its own and none of their rights.
@@ -74,7 +75,7 @@ impl Principal {
     }
 
     /// The agent from the identity provider that has this id and name.
-    pub(crate) fn outside_agent(id: &str, name: &str) -> Self {
+    pub(crate) fn oidc_agent(id: &str, name: &str) -> Self {
         let owner = id.starts_with(AGENT_OF).then(|| name.into());
         Self { id: id.into(), name: name.into(), role: Role::Agent, owner }
     }
@@ -84,12 +85,17 @@ impl Principal {
         self.id.strip_prefix(AGENT_OF)
     }
 
-    /// Who vouched for them, if they are an outsider.
+    /// Their OIDC issuer, if they come from one.
     pub(crate) fn issuer(&self) -> Option<&str> {
-        Some(self.acts_for().unwrap_or(&self.id).strip_prefix(OUTSIDER)?.split_once(' ')?.0)
+        issuer_of(&self.id)
     }
 
-    /// Whether their standing is the store's to say.
+    /// This person as a plan records them. The caller has checked that their role may approve.
+    pub(crate) fn as_approver(&self) -> Approver {
+        Approver { id: self.id.clone(), name: self.name.clone() }
+    }
+
+    /// Whether they are a user in the store, which then decides if they are still active.
     pub(crate) fn is_listed(&self) -> bool {
         !self.is_local() && self.issuer().is_none()
     }
@@ -100,7 +106,7 @@ impl Principal {
     }
 
     pub(crate) fn is_local(&self) -> bool {
-        self.id == LOCAL
+        is_local(&self.id)
     }
 
     pub(crate) fn must_be(&self, role: Role) -> Result<()> {
@@ -111,6 +117,15 @@ impl Principal {
             .of(ErrorKind::Forbidden)
             .help(format!("use an {role}'s token")))
     }
+}
+
+/// The OIDC issuer of the principal with this id, if it has one.
+pub fn issuer_of(id: &str) -> Option<&str> {
+    Some(id.strip_prefix(AGENT_OF).unwrap_or(id).strip_prefix(OIDC)?.split_once(' ')?.0)
+}
+
+pub fn is_local(id: &str) -> bool {
+    id == LOCAL
 }
 
 /// Checks the name of a new user.

@@ -29,12 +29,12 @@ pub fn any(patterns: &Option<Vec<Pattern>>, name: &str) -> bool {
 }
 
 impl Rule {
-    /// Whether it forbids a call whatever the plan would be. Only such a rule bears on reads.
+    /// Whether it forbids a call whatever the plan would be. Only such a rule applies to reads.
     pub fn denies_outright(&self) -> bool {
         self.deny && self.resources.is_none() && self.risks.is_none()
     }
 
-    /// The fewest approvals that it accepts, if it has a view. Saying who must approve means that someone must.
+    /// The fewest approvals that it accepts, if it sets that. Naming approvers implies at least one approval.
     pub fn least_approvals(&self) -> Option<usize> {
         self.approvals.or((self.approvers.is_some() || self.independent).then_some(1))
     }

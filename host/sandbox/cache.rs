@@ -20,11 +20,7 @@ pub struct Cache(PathBuf);
 
 impl Cache {
     pub fn in_home(home: &Path) -> Self {
-        Self(home.join("cache"))
-    }
-
-    pub fn dir(&self) -> &Path {
-        &self.0
+        Self(home.join(crate::config::CACHE_DIR))
     }
 
     /// The name of the entry that is made from `inputs`.
@@ -39,7 +35,7 @@ impl Cache {
         (checksum == checksum_of(key, &entry)).then_some(entry)
     }
 
-    /// Keeps an entry if it can. Without one, the next start is only slower.
+    /// Stores an entry, ignoring errors. A missing entry only makes the next start slower.
     pub fn put(&self, key: &str, entry: &[u8]) {
         let write = || -> io::Result<()> {
             DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
@@ -54,7 +50,7 @@ impl Cache {
         }
     }
 
-    /// Each rebuilt plugin and each release leaves entries behind.
+    /// Removes entries that have long been unread, which each rebuilt plugin and each release leaves behind.
     fn evict(&self) -> io::Result<()> {
         for entry in self.0.read_dir()?.flatten() {
             let read = entry.metadata().and_then(|entry| entry.accessed());

@@ -13,8 +13,8 @@ use super::Cache;
 use super::engine::Runtime;
 use super::guest::Guest;
 use crate::config::Size;
-use crate::contract::ExportsPre;
 use crate::crypto;
+use crate::sandbox::contract::ExportsPre;
 
 /// The largest component. Compiling takes time and memory in proportion.
 const MAX_SIZE: Size = Size::mebibytes(64);
@@ -66,7 +66,7 @@ impl Component {
     pub(super) async fn linked(self: &Arc<Self>) -> Result<&ExportsPre<Guest>, String> {
         if self.linked.get().is_none() {
             let this = Arc::clone(self);
-            // On its own thread, and to the end: a caller that gives up does not waste the work.
+            // Runs to completion on its own thread, so that the work is kept even if the caller gives up.
             tokio::task::spawn_blocking(move || this.link_once()).await.map_err(|error| error.to_string())??;
         }
         Ok(self.linked.wait())
@@ -118,7 +118,7 @@ pub fn read(path: &Path) -> Result<Vec<u8>, String> {
     Ok(bytes)
 }
 
-/// Holds a component to the contract, naming every breach at once.
+/// Checks a component against the contract, and reports all violations together.
 fn link(runtime: &Runtime, compiled: &Compiled) -> Result<ExportsPre<Guest>, String> {
     let shape = compiled.component_type();
     let mut breaches = Vec::new();

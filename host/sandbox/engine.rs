@@ -9,11 +9,11 @@ use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
 use super::guest::Guest;
-use crate::contract::Exports;
+use crate::sandbox::contract::Exports;
 
 /// How many calls, of all plugins together, can be in the sandbox at once.
 const SLOTS: u32 = 512;
-/// How many can when each must reserve its own address space.
+/// The same limit without the pool, when each call must reserve its own address space.
 const UNPOOLED_SLOTS: u32 = 64;
 /// The most linear memories in a component.
 pub const MEMORIES: u32 = 2;
@@ -21,9 +21,9 @@ pub const MEMORIES: u32 = 2;
 pub const TABLES: u32 = 8;
 /// The most entries in a table. Python and JavaScript interpreters have tens of thousands.
 pub const TABLE_ELEMENTS: usize = 100_000;
-/// How long a guest computes before it must give way.
+/// How long a guest computes before it must yield.
 const TICK: Duration = Duration::from_millis(5);
-/// How many ticks with no call put the clock to sleep.
+/// After this many ticks with no call, the ticking thread sleeps.
 const IDLE_TICKS: usize = 100;
 
 pub struct Runtime {

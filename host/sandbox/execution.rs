@@ -1,21 +1,20 @@
-//! The sending of an approved plan's effects: in order, once each, and on the record.
+//! Sending an approved plan's effects: in order, at most once each, and recorded in the ledger.
 
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
-use crate::contract::Reply;
+use crate::backend::{Bounds, Expected, OwnChanges, Reply, Secrets, SendError, Target};
 use crate::error::Fault;
 use crate::plan::ledger::Receipt;
 use crate::plan::{Ledger, Proposal};
-use crate::target::{Bounds, Expected, Miss, OwnChanges, Secrets, Target};
 
 /// The right to go on executing.
 pub trait Lease: Send + Sync {
     /// Succeeds once the store knows that the first `effects` may have been sent, and the lease still holds.
     /// An error ends the sending for good, and is given as the reason why the plan failed.
-    fn clear(&self, effects: usize) -> BoxFuture<'_, Result<(), String>>;
+    fn allow(&self, effects: usize) -> BoxFuture<'_, Result<(), String>>;
 }
 
 pub struct Execution {
@@ -37,11 +36,11 @@ impl Execution {
         secrets: &Secrets,
         bounds: Bounds<'_>,
     ) -> Result<Reply, Fault> {
-        self.send(position, target, secrets, bounds).await.map_err(|miss| {
-            if let Miss::Unsent(fault) = &miss {
+        self.send(position, target, secrets, bounds).await.map_err(|error| {
+            if let SendError::Unsent(fault) = &error {
                 self.ledger.stopped = Some(fault.to_string());
             }
-            miss.into()
+            error.into()
         })
     }
 
@@ -51,19 +50,19 @@ impl Execution {
         target: &Target,
         secrets: &Secrets,
         bounds: Bounds<'_>,
-    ) -> Result<Reply, Miss> {
+    ) -> Result<Reply, SendError> {
         self.ledger.admit(position).map_err(Fault::Denied)?;
         let preview = &self.proposal.preview;
         let previewed = preview.identities.get(position).cloned().flatten();
         let expected = Expected { previewed, own_changes: Arc::clone(&self.own_changes) };
         // Logging in can be slow, so the lease is checked after it.
         let sending = target.prepare(&preview.effects[position], secrets, expected, bounds).await?;
-        self.lease.clear(position + 1).await.map_err(Fault::Unavailable)?;
-        // Set first, so that it stands if the call is cut off while it waits.
+        self.lease.allow(position + 1).await.map_err(Fault::Unavailable)?;
+        // Recorded as lost before sending, so that the ledger is right if the call is interrupted while it waits.
         self.ledger.sent.push(Receipt::Lost);
         self.ledger.read_back = false;
         let reply = sending.await;
-        if let Err(Miss::Unsent(_)) = reply {
+        if let Err(SendError::Unsent(_)) = reply {
             self.ledger.sent.pop();
         }
         let (receipt, reply) = reply?.receive(secrets);

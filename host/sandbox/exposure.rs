@@ -5,11 +5,11 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 
 use super::Previewed;
-use crate::contract as wit;
+use crate::backend::{Content, Redactor, Secrets};
 use crate::error::Fault;
 use crate::json;
 use crate::plan::{Change, Preview};
-use crate::target::{Content, Redactor, Secrets};
+use crate::sandbox::contract as wit;
 
 /// Holds a redactor from the moment that a reply has shown the plugin a secret argument. Clones share it.
 #[derive(Clone, Default)]
@@ -33,7 +33,8 @@ impl Exposure {
         }
     }
 
-    /// Redacts what is only read. What an approval is bound to cannot be altered, so there a secret fails the call.
+    /// Redacts messages and notes. The parts that an approval is bound to cannot be altered, so a secret in one of
+    /// those fails the call.
     pub fn previewed(&self, previewed: Result<Previewed, Fault>) -> Result<Previewed, Fault> {
         let Some(redactor) = self.0.get() else { return previewed };
         Ok(match previewed.map_err(|fault| self.fault(fault))? {
@@ -51,9 +52,9 @@ impl Exposure {
     }
 
     /// Redacts an execution's result, and drops an inverse that holds a secret.
-    pub fn outcome(&self, claim: Result<wit::Outcome, Fault>) -> Result<wit::Outcome, Fault> {
-        let Some(redactor) = self.0.get() else { return claim };
-        let wit::Outcome { output, mut inverse } = claim.map_err(|fault| self.fault(fault))?;
+    pub fn outcome(&self, report: Result<wit::Outcome, Fault>) -> Result<wit::Outcome, Fault> {
+        let Some(redactor) = self.0.get() else { return report };
+        let wit::Outcome { output, mut inverse } = report.map_err(|fault| self.fault(fault))?;
         let reveals =
             |it: &wit::Inverse| redactor.finds_in_text(&it.tool) || redactor.finds_in_body(it.arguments.as_bytes());
         if inverse.take_if(|inverse| reveals(inverse)).is_some() {

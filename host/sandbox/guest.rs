@@ -1,4 +1,4 @@
-//! All that one instance of a plugin has, and the limits on it.
+//! The host's state for one running guest, and the limits on it.
 
 use std::sync::Arc;
 
@@ -11,9 +11,9 @@ use super::Execution;
 use super::engine::{MEMORIES, TABLE_ELEMENTS, TABLES};
 use super::exposure::Exposure;
 use super::log::GuestLog;
+use crate::backend::{Allowance, Secrets, Target};
 use crate::config::Limits;
 use crate::error::Fault;
-use crate::target::{Allowance, Secrets, Target};
 
 /// The most handles that a guest can hold: a plan's effects, and some for WASI.
 const MAX_HANDLES: usize = 4096;
@@ -32,7 +32,7 @@ pub struct Guest {
     /// Present only in `execute`.
     pub execution: Option<Execution>,
     memory: usize,
-    /// Made at first use, which most calls never come to.
+    /// Created at first use, since most calls never use WASI.
     wasi: Option<Box<WasiCtx>>,
 }
 

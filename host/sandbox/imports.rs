@@ -6,18 +6,18 @@ use tokio::time::Instant;
 use wasmtime::component::Resource;
 
 use super::guest::Guest;
-use crate::contract::{self as wit, Approved, effects, files, net, runtime, types};
+use crate::backend::{Bounds, Content, Secrets, Unredacted};
 use crate::error::Fault;
-use crate::target::{Bounds, Content, Secrets, Unredacted};
+use crate::sandbox::contract::{self as wit, Approved, effects, files, net, runtime, types};
 
-/// The outer error traps the guest. The inner one is its to handle.
+/// The outer error traps the guest. The inner one is returned to it.
 type Imported<T> = wasmtime::Result<Result<T, wit::Error>>;
 
 impl Guest {
-    /// What a read may take. It ends before the call does, so that a slow backend is named as the cause.
+    /// The limits on a read. It times out before the call does, so that a slow backend is reported as the cause.
     fn read_bounds(&self) -> Bounds<'_> {
-        let patience = self.time_left().mul_f32(0.9).min(self.limits.time.0.mul_f32(0.75));
-        Bounds { patience, memory: &self.allowance }
+        let time_limit = self.time_left().mul_f32(0.9).min(self.limits.time.0.mul_f32(0.75));
+        Bounds { time_limit, memory: &self.allowance }
     }
 
     fn time_left(&self) -> Duration {
@@ -34,9 +34,9 @@ impl Guest {
         Ok(result.map_err(Into::into))
     }
 
-    /// The same for a reply that may hold secrets. While an effect is unsent a guard may rest on the reply, so secret
-    /// arguments stay in it, and are removed from what the plugin emits.
-    fn deliver_redacted<T: Content>(&mut self, result: Result<Unredacted<T>, Fault>) -> Imported<T> {
+    /// Like `deliver`, for a reply that may hold secrets. While an effect is unsent a guard may depend on the reply, so
+    /// secret arguments stay in it, and are redacted from what the plugin emits.
+    fn deliver_redacted<T: Content + Into<U>, U>(&mut self, result: Result<Unredacted<T>, Fault>) -> Imported<U> {
         if let Ok(reply) = &result {
             // A trap, so that the plugin cannot carry on without the reply.
             reply.check_credentials()?;
@@ -50,7 +50,7 @@ impl Guest {
             self.exposure.note(&reply, &self.secrets);
             reply
         });
-        self.deliver(shown, T::is_answer)
+        Ok(self.deliver(shown, T::is_answer)?.map(Into::into))
     }
 }
 
@@ -71,7 +71,7 @@ impl net::Host for Guest {
 
     async fn path(&mut self) -> Imported<net::Endpoints> {
         let target = &self.target;
-        Ok(async { target.remote()?.endpoints().await }.await.map_err(Into::into))
+        Ok(async { target.remote()?.endpoints().await }.await.map(Into::into).map_err(Into::into))
     }
 }
 
@@ -82,12 +82,12 @@ impl files::Host for Guest {
 
     async fn entries(&mut self, directory: wit::FilePath) -> Imported<Vec<files::Entry>> {
         let entries = self.target.dirs.entries(&directory.into(), self.limits.reply, self.allowance.clone()).await;
-        self.deliver(entries, |_| true)
+        self.deliver(entries.map(|entries| entries.into_iter().map(Into::into).collect()), |_| true)
     }
 
     async fn stat(&mut self, file: wit::FilePath) -> Imported<Option<files::Metadata>> {
         let metadata = self.target.dirs.stat(&file.into());
-        self.deliver(metadata, |_| true)
+        self.deliver(metadata.map(|found| found.map(Into::into)), |_| true)
     }
 
     async fn read(&mut self, file: wit::FilePath) -> Imported<Vec<u8>> {
@@ -115,9 +115,9 @@ impl effects::HostApproved for Guest {
         let Approved(position) = self.handles.delete(effect)?;
         // The other half of the time is for finding out what happened if no reply comes. An execution's
         // allowance refuses nothing, so no reply to an effect is dropped for want of memory.
-        let bounds = Bounds { patience: self.time_left() / 2, memory: &self.allowance };
+        let bounds = Bounds { time_limit: self.time_left() / 2, memory: &self.allowance };
         let Some(execution) = &mut self.execution else { wasmtime::bail!("fired an effect outside `execute`") };
-        Ok(execution.fire(position, &self.target, &self.secrets, bounds).await.map_err(Into::into))
+        Ok(execution.fire(position, &self.target, &self.secrets, bounds).await.map(Into::into).map_err(Into::into))
     }
 
     async fn drop(&mut self, effect: Resource<Approved>) -> wasmtime::Result<()> {

@@ -1,4 +1,4 @@
-//! What a guest prints or logs: bounded, redacted and made inert before it reaches the host's log.
+//! What a guest prints or logs: bounded, redacted and escaped before it reaches the host's log.
 
 use std::sync::Arc;
 
@@ -8,8 +8,8 @@ use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
 use super::exposure::Exposure;
-use crate::contract::runtime::Level;
-use crate::text::inert;
+use crate::sandbox::contract::runtime::Level;
+use crate::text::escape;
 
 /// How much one call may log.
 const BUDGET: usize = 16 << 10;
@@ -30,7 +30,7 @@ struct Written {
 
 impl Written {
     /// As much of `text` as the budget still covers.
-    fn afford<'a>(&mut self, text: &'a [u8], overhead: usize) -> &'a [u8] {
+    fn take_budget<'a>(&mut self, text: &'a [u8], overhead: usize) -> &'a [u8] {
         let left = BUDGET.saturating_sub(self.spent);
         self.spent = self.spent.saturating_add(text.len() + overhead);
         text.get(..left).unwrap_or(text)
@@ -43,8 +43,8 @@ impl GuestLog {
     }
 
     pub fn line(&self, plugin: &str, level: Level, message: &str) {
-        let message = String::from_utf8_lossy(self.written.lock().afford(message.as_bytes(), LINE_COST));
-        let message = inert(&self.exposure.message(message.into_owned()));
+        let message = String::from_utf8_lossy(self.written.lock().take_budget(message.as_bytes(), LINE_COST));
+        let message = escape(&self.exposure.message(message.into_owned()));
         match level {
             _ if message.is_empty() => {}
             Level::Debug => tracing::debug!(plugin, "{message}"),
@@ -59,7 +59,7 @@ impl GuestLog {
         let printed = String::from_utf8_lossy(&std::mem::take(&mut self.written.lock().printed)).into_owned();
         let printed = self.exposure.message(printed);
         for line in printed.lines().filter(|line| !line.is_empty()).take(BUDGET / LINE_COST) {
-            tracing::info!(plugin, "{}", inert(line));
+            tracing::info!(plugin, "{}", escape(line));
         }
         printed
     }
@@ -85,7 +85,7 @@ impl StdoutStream for GuestLog {
 impl OutputStream for GuestLog {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
         let mut written = self.written.lock();
-        let kept = written.afford(&bytes, 0);
+        let kept = written.take_budget(&bytes, 0);
         written.printed.extend(kept);
         Ok(())
     }

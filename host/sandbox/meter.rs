@@ -1,4 +1,4 @@
-//! Ending a call that takes too much, and saying why a call ended.
+//! Ending a call that exceeds its time or CPU limit, and explaining why a call ended.
 
 use std::future::poll_fn;
 use std::pin::pin;
@@ -12,7 +12,7 @@ use wasmtime::{Engine, Store, Trap, UpdateDeadline, WasmBacktrace};
 use super::guest::Guest;
 use crate::config::Limits;
 use crate::error::Fault;
-use crate::text::{clip, inert};
+use crate::text::{escape, truncate};
 
 /// Guests that use up a tick queue here, so that however many there are, other work runs after each.
 static TURN: Mutex<()> = Mutex::const_new(());
@@ -53,7 +53,7 @@ pub async fn within<T>(
     tokio::time::timeout_at(deadline, metered).await.unwrap_or_else(late)
 }
 
-/// Words a trap for the caller, and logs its backtrace for the plugin's author.
+/// Describes a trap for the caller, and logs its backtrace for the plugin's author.
 pub fn explain(error: &wasmtime::Error, printed: &str, plugin: &str, limits: Limits) -> Fault {
     let cause = error.root_cause().to_string();
     let what = match (error.downcast_ref::<Fault>(), error.downcast_ref::<Trap>()) {
@@ -62,20 +62,20 @@ pub fn explain(error: &wasmtime::Error, printed: &str, plugin: &str, limits: Lim
         (Some(fault), _) => return fault.clone(),
         (_, Some(Trap::StackOverflow)) => "overflowed its stack".into(),
         // A guest's runtime prints its panic or exception just before it traps.
-        (_, Some(_)) if !printed.trim().is_empty() => format!("crashed: {}", last_words(printed)),
+        (_, Some(_)) if !printed.trim().is_empty() => format!("crashed: {}", last_lines(printed)),
         (_, Some(trap)) => format!("crashed: {trap}"),
         // Wasmtime does not export this error's type. The match chooses only the wording.
         _ if cause.contains("fuel allocated for hostcalls") => format!("passed its output limit of {}", limits.output),
         _ => format!("broke the contract: {cause}"),
     };
-    let what = clip(what, 1024);
-    tracing::error!(plugin, "the plugin {}", inert(&what));
+    let what = truncate(what, 1024);
+    tracing::error!(plugin, "the plugin {}", escape(&what));
     let frames = error.downcast_ref::<WasmBacktrace>().map(ToString::to_string).unwrap_or_default();
-    frames.lines().skip(1).for_each(|frame| tracing::error!(plugin, "{}", inert(&clip(frame.trim().into(), 256))));
+    frames.lines().skip(1).for_each(|frame| tracing::error!(plugin, "{}", escape(&truncate(frame.trim().into(), 256))));
     Fault::Broke(what)
 }
 
-fn last_words(printed: &str) -> String {
+fn last_lines(printed: &str) -> String {
     let lines: Vec<_> =
         printed.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with("note:")).collect();
     lines[lines.len().saturating_sub(5)..].join(" ")

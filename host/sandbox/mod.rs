@@ -2,9 +2,11 @@
 
 mod cache;
 mod component;
+pub mod contract;
 mod engine;
 mod execution;
 mod exposure;
+mod from_backend;
 mod guest;
 mod imports;
 mod log;
@@ -24,16 +26,16 @@ use engine::Runtime;
 pub use execution::{Execution, Lease};
 use guest::Guest;
 
+use crate::backend::{Allowance, Secrets, Target};
 use crate::config::Limits;
-use crate::contract::{self as wit, Approved, Exports, ExportsPre};
 use crate::error::Fault;
 use crate::plan::{Ledger, Preview};
-use crate::target::{Allowance, Secrets, Target};
+use crate::sandbox::contract::{self as wit, Approved, Exports, ExportsPre};
 
 /// How long `execute` may take unless its tool says otherwise.
 const EXECUTE_SECONDS: u32 = 60;
 
-/// How many calls may wait for a seat, and for how long. Others are told at once that the plugin is busy.
+/// How many calls may wait for a slot, and for how long. Others are told at once that the plugin is busy.
 const MAX_QUEUED: usize = 1024;
 const MAX_QUEUEING: Duration = Duration::from_secs(2);
 
@@ -42,12 +44,12 @@ pub struct Sandbox {
     pub component: Arc<Component>,
     pub target: Arc<Target>,
     pub limits: Limits,
-    seats: Arc<Semaphore>,
+    slots: Arc<Semaphore>,
     queue: Semaphore,
 }
 
-/// Room for one instance at a time. A plan is claimed only by a call that already has one.
-pub struct Seat {
+/// A permit to run one guest at a time. A plan is claimed only by a call that already has one.
+pub struct Slot {
     linked: ExportsPre<Guest>,
     target: Arc<Target>,
     limits: Limits,
@@ -65,25 +67,25 @@ pub enum Previewed {
 
 impl Sandbox {
     pub fn new(component: Arc<Component>, target: Target, limits: Limits) -> Self {
-        let seats = Arc::new(Semaphore::new(limits.concurrency.get().into()));
-        Self { component, target: Arc::new(target), limits, seats, queue: Semaphore::new(MAX_QUEUED) }
+        let slots = Arc::new(Semaphore::new(limits.concurrency.get().into()));
+        Self { component, target: Arc::new(target), limits, slots, queue: Semaphore::new(MAX_QUEUED) }
     }
 
-    pub async fn seat(&self) -> Result<Seat, Fault> {
+    pub async fn slot(&self) -> Result<Slot, Fault> {
         let linked = self.component.linked().await.map_err(Fault::Failed)?.clone();
         let runtime = Runtime::shared().map_err(Fault::Failed)?;
         let permits = async {
-            let seat = Arc::clone(&self.seats).acquire_owned().await.expect("the semaphore is never closed");
-            (seat, runtime.slot().await)
+            let slot = Arc::clone(&self.slots).acquire_owned().await.expect("the semaphore is never closed");
+            (slot, runtime.slot().await)
         };
         let busy = || Fault::Busy(format!("the plugin `{}`", self.target.instance));
         let _queued = self.queue.try_acquire().map_err(|_| busy())?;
         let permits = tokio::time::timeout(MAX_QUEUEING.min(self.limits.time.0), permits).await.map_err(|_| busy())?;
-        Ok(Seat { linked, target: Arc::clone(&self.target), limits: self.limits, executing: false, _permits: permits })
+        Ok(Slot { linked, target: Arc::clone(&self.target), limits: self.limits, executing: false, _permits: permits })
     }
 }
 
-impl Seat {
+impl Slot {
     pub async fn describe(&mut self) -> Result<wit::Manifest, Fault> {
         let mut store = self.store(Secrets::default(), self.limits.time.0);
         self.run(&mut store, async |exports, store| exports.call_describe(store).await).await
@@ -126,7 +128,7 @@ impl Seat {
         store.data().exposure.previewed(found)
     }
 
-    /// Returns what the host saw sent, and what the plugin claims came of it.
+    /// Returns the host's record of what was sent, and the plugin's report of the result.
     pub async fn execute(
         &mut self,
         call: &wit::Call,
@@ -140,19 +142,19 @@ impl Seat {
         let changes: Vec<_> = execution.proposal.preview.changes.iter().map(wit::Change::from).collect();
         let effects = execution.ledger.planned;
         store.data_mut().execution = Some(execution);
-        let claim = self.run(&mut store, async |exports, store| {
+        let report = self.run(&mut store, async |exports, store| {
             let handles = &mut store.data_mut().handles;
             let effects =
                 (0..effects).map(|position| handles.push(Approved(position))).collect::<Result<Vec<_>, _>>()?;
             exports.call_execute(store, call, &changes, &effects).await
         });
-        let claim = claim.await.and_then(|claim| Ok(claim?));
-        let claim = store.data().exposure.outcome(claim);
-        (store.into_data().execution.expect("it was set above").ledger, claim)
+        let report = report.await.and_then(|report| Ok(report?));
+        let report = store.data().exposure.outcome(report);
+        (store.into_data().execution.expect("it was set above").ledger, report)
     }
 
     fn store(&self, secrets: Secrets, time: Duration) -> Store<Guest> {
-        let allowance = if self.executing { Allowance::assured() } else { Allowance::refusable() };
+        let allowance = if self.executing { Allowance::never_refused() } else { Allowance::refusable() };
         let guest = Guest::new(Arc::clone(&self.target), secrets, self.limits, allowance, Instant::now() + time);
         meter::store(self.linked.engine(), guest)
     }

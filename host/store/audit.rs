@@ -18,7 +18,7 @@ pub struct Record {
     pub actor: String,
     pub tool: Option<String>,
     pub plan: Option<String>,
-    /// A JSON object, whose members join the line.
+    /// A JSON object, whose members are added to the record's line.
     pub detail: String,
 }
 
@@ -40,26 +40,18 @@ pub struct Head {
 }
 
 /// Which records to list.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct AuditFilter {
-    /// Only those about this plan
-    #[arg(long, value_name = "ID")]
     pub plan: Option<String>,
-    /// Only those of this kind, such as executed
-    #[arg(long)]
     pub kind: Option<String>,
-    /// Only what this caller or user did
-    #[arg(long, value_name = "NAME")]
     pub actor: Option<String>,
-    /// Only those about this tool
-    #[arg(long)]
     pub tool: Option<String>,
 }
 
 /// Some records, newest first.
 pub struct Page {
     pub entries: Vec<Entry>,
-    /// Where to go on from, if there may be older ones.
+    /// Where the next page starts, if there may be older records.
     pub older: Option<i64>,
 }
 
@@ -111,7 +103,7 @@ impl Record {
         match detail.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
             Some("") => {}
             Some(members) => line.extend([",", members]),
-            // Only a damaged row gets here, and it must not hash like a sound one.
+            // Only a damaged row gets here, and it must not have the same hash as a valid one.
             None => line.extend([",\"damaged\":", &json::to_text(detail)]),
         }
         line
@@ -119,7 +111,7 @@ impl Record {
 }
 
 impl Head {
-    /// What the first record follows.
+    /// The head before the first record.
     pub fn genesis() -> Self {
         Self { seq: 0, hash: "0".repeat(64) }
     }
@@ -137,7 +129,7 @@ impl Head {
         self.after(&record.unclosed_line(self.next_seq(), at))
     }
 
-    /// Moves on to `entry`, if it is what truly comes next.
+    /// Advances to `entry`, or fails if that is not the next record of the chain.
     pub fn follow(&mut self, entry: &Entry) -> Result<()> {
         match self.seq.checked_add(1) == Some(entry.seq) {
             true => self.accept(self.extended(&entry.record, entry.at), &entry.hash),
@@ -149,7 +141,7 @@ impl Head {
     pub fn follow_line(&mut self, line: &str) -> Result<()> {
         let (unclosed, hash) =
             line.strip_suffix("\"}").and_then(|line| line.rsplit_once(",\"hash\":\"")).unwrap_or_default();
-        // No hash covers the number that an export starts from, so it is held to those of the records.
+        // No hash covers the number that an export starts from, so it is checked against the records' own numbers.
         match self.seq.checked_add(1).is_some_and(|seq| line.starts_with(&format!("{{\"seq\":{seq},"))) {
             true => self.accept(self.after(unclosed), hash),
             false => Err(broken(self.next_seq(), "is missing, or was edited or moved")),
@@ -208,7 +200,7 @@ impl View<'_> {
 
     /// Up to `limit` records before `seq`. With no filter, reads are left out.
     ///
-    /// One condition goes to an index and the rest are tried on a bounded number of records, so a page may come up short.
+    /// One condition uses an index and the rest filter a bounded number of records, so a page may have fewer.
     pub fn entries_before(&self, seq: i64, filter: &AuditFilter, limit: usize) -> Result<Page> {
         let (order, scanned) =
             ("seq < ?1 ORDER BY seq DESC LIMIT ?2", if filter.conditions().count() > 1 { 20 * limit } else { limit });
@@ -254,7 +246,7 @@ impl Tx<'_> {
     pub fn record(&self, record: &Record) -> Result<i64> {
         let Record { kind, actor, tool, plan, .. } = record;
         let (kind, actor, tool, plan) = (kind.clone(), actor.clone(), tool.clone(), plan.clone());
-        self.news.borrow_mut().push(Record { kind, actor, tool, plan, detail: String::new() });
+        self.pending_records.borrow_mut().push(Record { kind, actor, tool, plan, detail: String::new() });
         self.append([(record, self.now)])
     }
 

@@ -9,13 +9,13 @@ use super::{Head, Location, Record, Tx, View};
 use crate::clock::Timestamp;
 use crate::error::{Error, Result};
 
-/// Tells a change's author whether the transaction that held it committed.
+/// Tells the code that submitted a change whether its transaction committed.
 pub type Acknowledge = Box<dyn FnOnce(Result<()>) + Send>;
 
-/// Runs a change, or tells its author why there is no transaction. Returns none if it failed.
+/// Runs a change, or tells its submitter why no transaction could start. Returns none if it failed.
 pub type Change = Box<dyn FnOnce(Result<&Tx>) -> Option<Acknowledge> + Send>;
 
-/// A record that goes with no change, and when it happened.
+/// An audit record that accompanies no change, and when it happened.
 pub type Deferred = (Record, Timestamp);
 
 pub struct Committer {
@@ -27,7 +27,7 @@ pub struct Committer {
 /// What the changes of a transaction have done so far.
 #[derive(Default)]
 struct Applied {
-    authors: Vec<Acknowledge>,
+    acknowledgements: Vec<Acknowledge>,
     /// Their records, without the detail.
     records: Vec<Record>,
     head: Option<Head>,
@@ -41,13 +41,15 @@ impl Committer {
     /// Commits an empty transaction if the store was restored, since every transaction deals with that first.
     pub fn recover_if_restored(&self, connection: &dyn Connection) -> Result<()> {
         let (last, file) = (self.last_commit.get(&self.store_id), self.location.file().and_then(SqliteFile::id));
-        if View::new(connection)?.continuity(last.as_ref(), file)?.break_found.is_some() {
+        let view = View::new(connection)?;
+        // A store that was moved lacks the commits made since, and takes no change anyway.
+        if view.continuity(last.as_ref(), file)?.break_found.is_some() && !(file.is_some() && view.is_sealed()?) {
             self.commit(&mut None, Vec::new(), &[])?;
         }
         Ok(())
     }
 
-    /// Gives up the disk's reserve if a transaction might otherwise not fit.
+    /// Frees the reserve file if the disk may be too full for a transaction.
     pub fn make_room(&self) {
         self.location.file().inspect(|file| file.disk.use_reserve_if_full());
     }
@@ -64,15 +66,15 @@ impl Committer {
             let generation = self.prepare(&*open, records, &mut applied)?;
             changes.try_for_each(|change| apply(&*open, change, &mut applied))?;
             open.commit(!applied.records.is_empty())?;
-            // Noted before any author is told, and so before an effect is sent.
+            // Written to `last-commit` before any change is acknowledged, and so before an effect is sent.
             if let Some(head) = applied.head.take().filter(|_| !applied.records.is_empty()) {
                 self.last_commit.set(Commit { store: self.store_id.clone(), generation, head });
             }
-            // Only now is the connection kept: dropping it is the one rollback that cannot fail.
+            // The connection is kept only on success. After an error it is dropped, which always rolls back.
             *connection = Some(open);
             Ok(())
         });
-        applied.authors.into_iter().for_each(|acknowledge| acknowledge(result.clone()));
+        applied.acknowledgements.into_iter().for_each(|acknowledge| acknowledge(result.clone()));
         if let Err(error) = &result {
             tracing::error!("{error}");
             changes.for_each(|change| drop(change(Err(error.clone()))));
@@ -93,7 +95,7 @@ impl Committer {
         match idle.map(|idle| idle.begin().map(|()| idle)) {
             Some(Ok(open)) => Ok(open),
             Some(Err(error)) if self.location.file().is_some() => Err(error),
-            // A connection that was idle may have been closed by a server that is now back.
+            // An idle connection may have been closed by a server restart, so reconnect.
             _ => self.location.connect().and_then(|open| open.begin().map(|()| open)),
         }
     }
@@ -112,19 +114,19 @@ impl Committer {
 
 impl Applied {
     fn absorb(&mut self, tx: Tx) {
-        self.records.extend(tx.news.into_inner());
+        self.records.extend(tx.pending_records.into_inner());
         self.head = tx.head.into_inner();
     }
 }
 
-/// Runs one change under a savepoint, so that its failure costs the others nothing.
+/// Runs one change under a savepoint, so that its failure does not affect the others.
 fn apply(connection: &dyn Connection, change: Change, applied: &mut Applied) -> Result<()> {
     let tx = connection.execute("SAVEPOINT change", &[]).and_then(|_| Tx::new(connection));
     let tx = tx.inspect(|tx| _ = tx.head.replace(applied.head.clone()));
-    // A panic costs its own change too, and must not end the only writer.
+    // A panic also fails only its own change, and must not end the writer thread.
     match catch_unwind(AssertUnwindSafe(|| change(tx.as_ref().map_err(Error::clone)))).unwrap_or(None) {
         Some(acknowledge) => {
-            applied.authors.push(acknowledge);
+            applied.acknowledgements.push(acknowledge);
             applied.absorb(tx?);
         }
         None => _ = connection.execute("ROLLBACK TO change", &[])?,

@@ -22,9 +22,16 @@ const TABLES: [(&str, &str); 8] = [
     ("outbox", "webhook"),
 ];
 
-/// Refuses every change, since none can be made without a record.
+/// A trigger that refuses audit records. That blocks every change, since each needs one.
 const SEAL: &str = "CREATE TRIGGER moved BEFORE INSERT ON audit BEGIN
     SELECT RAISE(ABORT, 'this store was moved to PostgreSQL; set `store` in pawl.toml and restart'); END";
+
+impl View<'_> {
+    /// Whether this SQLite store was moved to PostgreSQL.
+    pub(super) fn is_sealed(&self) -> Result<bool> {
+        Ok(self.one("SELECT 1 FROM sqlite_schema WHERE name = 'moved'", &[], |_| Ok(()))?.is_some())
+    }
+}
 
 impl Store {
     /// Copies the store as of one moment into one SQLite file, while others go on using it. Nothing in the copy is
@@ -50,7 +57,7 @@ impl Store {
             if view.count_running()? > 0 {
                 return Err(Error::new("a plan is running").help("stop the servers first, which lets it finish"));
             }
-            if view.one("SELECT 1 FROM sqlite_schema WHERE name = 'moved'", &[], |_| Ok(()))?.is_some() {
+            if view.is_sealed()? {
                 return Err(Error::new("this store has been moved already")
                     .help("if that copy is gone, run `DROP TRIGGER moved` in sqlite3 first"));
             }

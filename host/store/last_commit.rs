@@ -1,4 +1,4 @@
-//! The newest commit that a home has made, kept outside the store so that a store that lacks it can be told.
+//! The newest commit that a home has made. It is kept outside the store, to detect a store that has been rolled back.
 //!
 //! The file is not synced or locked. Losing a write only leaves an older commit in it, which the store also has.
 
@@ -13,7 +13,7 @@ use super::Head;
 use crate::{crypto, files, json};
 
 const FILE: &str = "last-commit";
-/// Each write covers the whole of the one before.
+/// A fixed length, so that each write completely overwrites the previous one.
 const LENGTH: usize = 320;
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -10,8 +10,9 @@ use super::postgres::Server;
 use super::sqlite::{Sqlite, SqliteFile};
 use crate::clock::Clock;
 use crate::config::StoreConfig;
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::files;
+use anyhow::Context;
 
 /// The SQLite file's name in the home directory.
 const FILE: &str = "pawl.db";
@@ -51,8 +52,8 @@ impl Location {
         let absent = || Error::new(format!("there is no store at {self}")).help("run `pawl init`");
         let here = |error: Error| Error { message: format!("{self}: {error}"), ..error };
         if let Some(file) = self.file() {
-            let exists = file.path.try_exists().context(format_args!("cannot open {self}"));
-            if !exists.map_err(|error| error.help("run Pawl as the user who owns the home"))? {
+            let exists = file.path.try_exists().with_context(|| format!("cannot open {self}"));
+            if !exists.map_err(|error| Error::from(error).help("run Pawl as the user who owns the home"))? {
                 return Err(absent());
             }
             file.refuse_foreign_log().map_err(here)?;
@@ -67,7 +68,7 @@ impl Location {
     pub(super) fn begin_creating(&self, format: usize) -> Result<Box<dyn Connection>> {
         // SQLite gives its side files the mode of this one. Closing a file drops this process's locks on it.
         if let Some(file) = self.file().filter(|file| !file.path.exists()) {
-            files::open_private(&file.path).context(format_args!("cannot create {self}"))?;
+            files::open_private(&file.path).with_context(|| format!("cannot create {self}"))?;
         }
         let connection = self.connect()?;
         if connection.has_tables()? {

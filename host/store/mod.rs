@@ -13,7 +13,6 @@ mod location;
 mod migrations;
 mod open;
 mod outbox;
-mod people;
 mod plans;
 mod postgres;
 mod pruning;
@@ -21,6 +20,7 @@ mod restore;
 mod sessions;
 mod sqlite;
 mod unknown;
+mod users;
 mod writer;
 
 use std::cell::RefCell;
@@ -39,7 +39,7 @@ pub use location::Location;
 pub use open::Access;
 pub use plans::{Contention, LEASE_LAPSED, READ_ONLY_TURNED_ON, no_such_plan};
 pub use sessions::Session;
-use writer::{Lane, Writer};
+use writer::{Priority, Writer};
 
 use crate::clock::Timestamp;
 use crate::error::{Error, Result};
@@ -73,7 +73,7 @@ impl Readers {
         let idle = self.idle.lock().pop();
         let (connection, now) = match idle.map(|idle| idle.now().map(|now| (idle, now))) {
             Some(Ok(alive)) => alive,
-            // It may have been closed by a server that is now back.
+            // The connection may have been closed by a server restart, so reconnect.
             _ => self.location.connect().and_then(|new| new.now().map(|now| (new, now)))?,
         };
         let value = read(&View { connection: &*connection, now });
@@ -83,7 +83,7 @@ impl Readers {
 }
 
 impl Store {
-    /// Tells this store from any other. It is no secret.
+    /// The store's unique id. It is not secret.
     pub fn id(&self) -> &str {
         &self.id
     }
@@ -107,24 +107,24 @@ impl Store {
         T: Send + 'static,
         F: FnOnce(&Tx) -> Result<T> + Send + 'static,
     {
-        self.submit(Lane::Ordinary, change)
+        self.submit(Priority::Ordinary, change)
     }
 
-    /// The same, ahead of the calls that are queued: for what people do, and for what is running.
+    /// Like `write`, ahead of queued calls. For approvers' and admins' actions, and for running plans.
     pub fn write_first<T, F>(&self, change: F) -> impl Future<Output = Result<T>> + use<T, F>
     where
         T: Send + 'static,
         F: FnOnce(&Tx) -> Result<T> + Send + 'static,
     {
-        self.submit(Lane::Urgent, change)
+        self.submit(Priority::Urgent, change)
     }
 
-    fn submit<T, F>(&self, lane: Lane, change: F) -> impl Future<Output = Result<T>> + use<T, F>
+    fn submit<T, F>(&self, priority: Priority, change: F) -> impl Future<Output = Result<T>> + use<T, F>
     where
         T: Send + 'static,
         F: FnOnce(&Tx) -> Result<T> + Send + 'static,
     {
-        let submitted = self.writer().map(|writer| writer.submit(lane, change));
+        let submitted = self.writer().map(|writer| writer.submit(priority, change));
         async { submitted?.await }
     }
 
@@ -136,8 +136,8 @@ impl Store {
         if self.writer.is_some() { Access::Write } else { Access::Read }
     }
 
-    /// Queues a record that goes with no change, to be committed within a moment. While the store is refusing
-    /// commits, it waits for its own instead, and fails with it.
+    /// Queues an audit record that accompanies no change, to be committed shortly. While commits are failing, it waits
+    /// for the record's commit instead, and fails if that does.
     pub async fn record_soon(&self, record: Record) -> Result<()> {
         if self.is_failing() {
             return self.write(move |tx| tx.record(&record).map(drop)).await;
@@ -163,7 +163,7 @@ impl Store {
         self.location.file().map_or(Ok(()), |file| file.check())
     }
 
-    /// Commits something that means nothing, whatever the store was opened for.
+    /// Commits a trial write, even if the store was opened only for reading.
     pub async fn prove_writable(&self) -> Result<()> {
         self.on_own_connection(|location, connection| {
             connection.begin().and_then(|()| Tx::new(connection)?.touch()).and_then(|()| connection.commit(false))?;
@@ -216,7 +216,7 @@ pub struct Tx<'a> {
     /// The end of the audit chain, once it has been looked up.
     head: RefCell<Option<Head>>,
     /// What has been recorded, without its detail, to be logged and announced once it is committed.
-    news: RefCell<Vec<Record>>,
+    pending_records: RefCell<Vec<Record>>,
 }
 
 impl<'a> View<'a> {
@@ -259,7 +259,7 @@ impl<'a> View<'a> {
 
 impl<'a> Tx<'a> {
     fn new(connection: &'a dyn Connection) -> Result<Self> {
-        Ok(Self { view: View::new(connection)?, head: None.into(), news: RefCell::default() })
+        Ok(Self { view: View::new(connection)?, head: None.into(), pending_records: RefCell::default() })
     }
 
     fn execute(&self, sql: &str, parameters: &[Cell]) -> Result<usize> {
@@ -279,13 +279,14 @@ impl<'a> Tx<'a> {
         self.set_meta("secret_key", fingerprint)
     }
 
-    /// `issuer` is whose outsiders are in standing from now on. Empty is nobody's.
+    /// Records the bindings' digest and the OIDC issuer whose users are active from now on. An empty `issuer` means
+    /// none.
     pub fn set_bindings(&self, digest: &str, issuer: &str) -> Result<()> {
         self.set_meta("oidc_issuer", issuer)?;
         self.set_meta("bindings", digest)
     }
 
-    /// Writes something that means nothing.
+    /// Writes a value that nothing reads, to test that the store is writable.
     pub fn touch(&self) -> Result<()> {
         self.set_meta("examined", &self.now.to_string())
     }

@@ -12,9 +12,12 @@ use super::last_commit::LastCommit;
 use super::migrations::FORMAT;
 use super::writer::Writer;
 use super::{Location, Readers, Record, Store, Tx, View, copy};
+use crate::clock::Clock;
+use crate::config::StoreConfig;
 use crate::crypto;
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::policy::{HOST, Role};
+use anyhow::Context;
 
 /// What a store is opened for.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,7 +42,12 @@ impl Store {
         })
     }
 
-    pub fn open(home: &Path, location: Location, access: Access) -> Result<Self> {
+    /// Opens the store that a home's configuration names. `clock` is used only with SQLite.
+    pub fn open(home: &Path, config: &StoreConfig, clock: Clock, access: Access) -> Result<Self> {
+        Self::open_at(home, Location::of(home, config, clock)?, access)
+    }
+
+    fn open_at(home: &Path, location: Location, access: Access) -> Result<Self> {
         location.blocking(|| {
             let connection = location.connect_existing()?;
             let is_outdated = View::new(&*connection)?.format()? < FORMAT;
@@ -57,7 +65,7 @@ impl Store {
             let writer = (access == Access::Write).then(|| {
                 location.file().inspect(|file| file.disk.keep_reserve());
                 let committer = Committer::new(location.clone(), id.clone(), LastCommit::in_home(home));
-                // A restore is dealt with at once, so that the mode and the inbox are true from the start.
+                // A restore is handled at once, so that the first reads of the mode and the inbox are correct.
                 committer.recover_if_restored(&*connection).map(|()| Writer::new(committer, Arc::clone(&commits)))
             });
             let writer = writer.transpose()?;
@@ -71,7 +79,7 @@ impl Store {
         let scratch = tempfile::tempdir().context("cannot make a scratch directory")?;
         let file = scratch.path().join("pawl.db");
         copy::snapshot(location, &file)?.commit(false)?;
-        Ok(Self { scratch: Some(scratch), ..Self::open(home, Location::in_file(file), Access::Read)? })
+        Ok(Self { scratch: Some(scratch), ..Self::open_at(home, Location::in_file(file), Access::Read)? })
     }
 
     /// Whether this is a copy, made to look at a store of an earlier format.

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::database::{Cell, Row, cells, damaged};
-use super::{Record, Tx, View};
+use super::{Access, Record, Store, Tx, View};
 use crate::clock::Timestamp;
 use crate::error::{Error, Result};
 use crate::plan::{CLOCK_SLACK, Change, Effect, Event, Plan, Preview, Progress, Proposal, Risk, Stage, State};
@@ -70,7 +70,23 @@ pub fn no_such_plan(id: &str) -> Error {
     Error::new(format!("there is no plan `{id}`")).help("`pawl approvals` lists the plans that await a decision")
 }
 
-/// These return plans as stored. One that has outlived its time is ended by the same reads on [`Tx`].
+impl Store {
+    /// A plan as it stands now. If it has lapsed, that is recorded first, unless the store is only being read.
+    pub async fn plan(&self, id: &str) -> Result<Option<Plan>> {
+        let id = id.to_owned();
+        if self.access() == Access::Read {
+            return self.read(move |view| view.current_plan(&id)).await;
+        }
+        match self.read(move |view| Ok((view.stored_plan(&id)?, view.now))).await? {
+            (Some(plan), now) if plan.stage.at(now) != plan.stage => {
+                self.write(move |tx| tx.plan(&plan.id)).await.map(Some)
+            }
+            (plan, _) => Ok(plan),
+        }
+    }
+}
+
+/// These return plans as stored. The same reads on [`Tx`] also end a plan that has expired.
 impl View<'_> {
     pub(super) fn plans(&self, condition: &str, parameters: &[Cell]) -> Result<Vec<Plan>> {
         let columns = "state, since, until, id, may_be_sent, progress, proposal, token";
@@ -138,7 +154,7 @@ impl View<'_> {
         }
     }
 
-    /// Whether any open plan has secret arguments. Only its intent has a space.
+    /// Whether any open plan has secret arguments. Only such a plan's `intent` contains a space.
     pub fn has_open_secrets(&self) -> Result<bool> {
         Ok(self.count("intent IS NOT NULL AND intent LIKE '% %' AND until > ?1", cells![self.now])? > 0)
     }
@@ -183,7 +199,7 @@ impl Tx<'_> {
         Ok(plans)
     }
 
-    /// Records an expiry when it is first seen, so that no later clock can take it back.
+    /// Records an expiry when it is first seen, so that setting the clock back cannot reopen the plan.
     fn settled(&self, mut plan: Plan) -> Result<Plan> {
         if plan.lapse(self.now) {
             self.save(&plan, plan.state().name(), HOST, ending(&plan))?;
@@ -194,7 +210,7 @@ impl Tx<'_> {
     /// Stores a new plan, or only its outline if it is large. The plan that is returned is whole.
     pub fn add_plan(&self, proposal: Proposal, progress: Progress) -> Result<Plan> {
         let plan = Plan {
-            // In order of creation, so that each index grows at its end however large it is.
+            // Ids increase with time, so that inserts go to the end of each index and stay fast.
             id: format!("{:08x}{}", self.end_of_chain()?.next_seq(), crypto::random::<4>()),
             token: crypto::random::<16>(),
             proposal: Arc::new(proposal),
@@ -273,7 +289,7 @@ impl Tx<'_> {
             "UPDATE plans SET state = ?2, since = ?3, until = ?4, may_be_sent = ?5, seq = ?6, progress = ?7 WHERE id = ?1",
             cells![id, stage.state.name(), stage.since, stage.until, *may_be_sent, seq, &json::to_text(progress)],
         )?;
-        // Apart, because naming a column rewrites its indexes even if its value stays.
+        // A separate statement, because setting a column rewrites its indexes even if its value is unchanged.
         if !stage.state.is_open() {
             let needs_finding = usize::from(stage.state == State::Unknown && progress.finding.is_none());
             self.execute(
@@ -304,7 +320,7 @@ impl Tx<'_> {
 
     /// Claims resources for a plan that previewed them when the audit log ended at `previewed`.
     ///
-    /// A claim needs no release: it binds others only while its plan is running.
+    /// A claim needs no release: it blocks others only while its plan is running.
     pub fn claim(&self, plan: &str, resources: &[String], previewed: i64) -> Result<Result<(), Contention>> {
         let sql = "SELECT id, state, seq FROM claims JOIN plans ON plans.id = claims.plan WHERE resource = ?1";
         let decode = |row: Row| Ok((row.text(0)?.to_owned(), row.named::<State>(1)?, row.integer(2)?));

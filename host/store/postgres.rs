@@ -17,7 +17,7 @@ use super::database::{Cell, Connection, Row, damaged};
 use crate::clock::Timestamp;
 use crate::config::{SecretSource, StoreConfig};
 use crate::error::{Error, Result};
-use crate::net::tls::Trust;
+use crate::tls::Trust;
 
 /// How long the server may be silent before it counts as cut off.
 const TIMEOUT: Duration = Duration::from_secs(8);
@@ -51,7 +51,7 @@ impl Server {
         Ok(Self { config, password, tls: MakeRustlsConnect::new(trust.client().map_err(Error::new)?) })
     }
 
-    /// Connects, and has `notices` told of each notification.
+    /// Connects, and signals `notices` at each notification.
     async fn connect(&self, notices: Arc<Notify>) -> Result<Client> {
         let mut config = self.config.clone();
         if let Some(password) = &self.password {
@@ -79,7 +79,7 @@ impl Server {
     pub async fn listen(&self, commits: &Arc<Notify>) {
         loop {
             if let Ok(client) = within(self.connect(Arc::clone(commits))).await {
-                // Saying it again shows whether the connection is still there.
+                // Repeating `LISTEN` checks that the connection is still alive.
                 while within(async { Ok(client.batch_execute("LISTEN pawl").await?) }).await.is_ok() {
                     tokio::time::sleep(Duration::from_secs(2)).await;
                 }
@@ -89,20 +89,20 @@ impl Server {
     }
 }
 
-fn silent() -> Error {
+fn timed_out() -> Error {
     Error::store(format!("PostgreSQL did not answer within {TIMEOUT:?}"))
 }
 
 async fn within<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::time::timeout(TIMEOUT, work).await.unwrap_or_else(|_| Err(silent()))
+    tokio::time::timeout(TIMEOUT, work).await.unwrap_or_else(|_| Err(timed_out()))
 }
 
 impl Postgres {
     fn run<T>(&self, work: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
-        let runtime = self.runtime.as_ref().filter(|_| !self.timed_out.get()).ok_or_else(silent)?;
+        let runtime = self.runtime.as_ref().filter(|_| !self.timed_out.get()).ok_or_else(timed_out)?;
         let result = runtime.block_on(async { tokio::time::timeout(TIMEOUT, work).await });
         self.timed_out.set(result.is_err());
-        Ok(result.map_err(|_| silent())??)
+        Ok(result.map_err(|_| timed_out())??)
     }
 
     fn prepare(&self, sql: &str, parameters: &[Cell]) -> Result<(Statement, Vec<Box<dyn ToSql + Sync>>)> {
@@ -130,7 +130,7 @@ impl Connection for Postgres {
     }
 
     fn commit(&self, announce: bool) -> Result<()> {
-        // A failed transaction takes `COMMIT` for a rollback without complaint, but refuses any other statement.
+        // In a failed transaction `COMMIT` silently rolls back, so another statement goes first to raise the error.
         self.script(if announce { "NOTIFY pawl; COMMIT" } else { "SELECT 1; COMMIT" })
     }
 
@@ -167,7 +167,7 @@ impl Connection for Postgres {
         changed.try_into().map_err(damaged)
     }
 
-    /// Pipelined, so that the lock is held for one round trip and not for one a row.
+    /// Pipelined, so that the lock is held for one round trip in all and not one for each row.
     fn execute_each(&self, sql: &str, rows: &[Vec<Cell>]) -> Result<()> {
         let bound = rows.iter().map(|row| self.prepare(sql, row)).collect::<Result<Vec<_>>>()?;
         let sent = bound
@@ -207,7 +207,9 @@ impl Drop for Postgres {
 
 impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
-        // A server's detail can quote a row.
-        Self::store(error.as_db_error().map_or_else(|| crate::net::cause(&error), |error| error.message().into()))
+        // The server's error detail is left out, because it can quote a row.
+        Self::store(
+            error.as_db_error().map_or_else(|| crate::error::root_cause(&error), |error| error.message().into()),
+        )
     }
 }

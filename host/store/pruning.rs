@@ -1,4 +1,4 @@
-//! Forgetting what has ended. Each call does a bounded amount, so that no one waits long for the lock.
+//! Deleting old plans and records. Each call does a bounded amount, so that no one waits long for the lock.
 
 use std::time::Duration;
 
@@ -12,11 +12,11 @@ use crate::json;
 const BATCH: usize = 2000;
 /// Few enough for their transaction to fit in the disk's reserve.
 const PRUNED_AT_ONCE: usize = 250;
-/// Far longer than any preview can take, and so than a claim or a cancel notice can matter.
-const SETTLED: Duration = Duration::from_hours(1);
+/// How long claims and cancel notices are kept: far longer than any preview, after which they cannot matter.
+const CLAIM_RETENTION: Duration = Duration::from_hours(1);
 
 impl View<'_> {
-    /// What the oldest record that is kept follows.
+    /// The head just before the oldest remaining record.
     pub fn base(&self) -> Result<Head> {
         let Some(base) = self.optional_meta("base")? else { return Ok(Head::genesis()) };
         serde_json::from_str(&base).map_err(damaged)
@@ -25,7 +25,7 @@ impl View<'_> {
     /// The last record before `age` ago that may be pruned: a webhook must have been told of it first.
     pub fn prunable_through(&self, age: Duration, webhooks: &[(String, Vec<&str>)]) -> Result<Option<Head>> {
         let (mut old, mut new) = (self.base()?.seq, self.head()?.next_seq());
-        // Records are in order of time, so halving finds the edge without an index.
+        // Records are in order of time, so a binary search finds the boundary without an index.
         while new.saturating_sub(old) > 1 {
             let middle = old.midpoint(new);
             let at = self.one("SELECT at FROM audit WHERE seq = ?1", cells![middle], |row| row.integer(0))?;
@@ -41,19 +41,19 @@ impl View<'_> {
 }
 
 impl Tx<'_> {
-    /// Forgets some of the plans that ended `retention` ago, and all else that can no longer matter. Says
-    /// whether there is more. An outcome that is unknown is kept until someone has looked into it.
-    pub fn tidy(&self, retention: Duration) -> Result<bool> {
-        let settled = self.now - SETTLED;
+    /// Deletes some of the plans that ended `retention` ago, and other expired rows. Returns whether there are more. A
+    /// plan whose outcome is unknown is kept until it has a finding.
+    pub fn delete_expired(&self, retention: Duration) -> Result<bool> {
+        let settled = self.now - CLAIM_RETENTION;
         let ended = "SELECT id FROM plans WHERE intent IS NULL AND needs_finding = 0 AND until < ?1 LIMIT ?2";
         let idle = "SELECT resource FROM claims WHERE NOT EXISTS \
                     (SELECT 1 FROM plans WHERE id = claims.plan AND (intent IS NOT NULL OR until > ?1)) LIMIT ?2";
-        let over = "SELECT ticket, plan FROM calls WHERE until < ?1 AND (plan <> '' OR until < ?3) LIMIT ?2";
+        let over = "SELECT call_id, plan FROM calls WHERE until < ?1 AND (plan <> '' OR until < ?3) LIMIT ?2";
         let forgotten = [
             self.execute(&format!("DELETE FROM plans WHERE id IN ({ended})"), cells![self.now - retention, BATCH])?,
             self.execute(&format!("DELETE FROM claims WHERE resource IN ({idle})"), cells![settled, BATCH])?,
             self.execute(
-                &format!("DELETE FROM calls WHERE (ticket, plan) IN ({over})"),
+                &format!("DELETE FROM calls WHERE (call_id, plan) IN ({over})"),
                 cells![self.now, BATCH, settled],
             )?,
             self.execute("DELETE FROM sessions WHERE until < ?1", cells![self.now])?,
@@ -61,7 +61,7 @@ impl Tx<'_> {
         Ok(forgotten.iter().any(|&count| count >= BATCH))
     }
 
-    /// Has the chain start after `base`, and says so in the chain, where it cannot be unsaid.
+    /// Makes the chain start after `base`, and records that in the chain so that verification can check it.
     pub fn set_base(&self, base: &Head, actor: &str) -> Result<()> {
         self.set_meta("base", &json::to_text(base))?;
         self.record(&Record::new("pruned", actor, json!({ "through": base.seq, "head": base.hash }))).map(drop)

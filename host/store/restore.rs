@@ -1,4 +1,4 @@
-//! Keeping a spent approval spent when the store goes back in time.
+//! Keeping a spent approval from being used again when the store is rolled back to an earlier state.
 //!
 //! A backup, a copied file or a standby that lagged can hold an approval or a grant that has since been used. Such
 //! a store turns read-only and ends whatever is open before it takes any other change.
@@ -21,7 +21,7 @@ use crate::policy::HOST;
 pub struct Continuity {
     /// Grows with each restore, so that processes which notice the same one late do not repeat it.
     pub generation: i64,
-    /// The sign that the store has gone back, if it has.
+    /// The evidence that the store was rolled back, if it was.
     pub break_found: Option<&'static str>,
     /// Whether the store has yet to note which file it is in.
     file_is_new: bool,
@@ -80,12 +80,12 @@ impl Tx<'_> {
 
     /// Withdraws the plans that have not started, with `changed` as what is known of them. Running ones become unknown.
     pub(super) fn end_open_plans(&self, reason: &str, changed: Option<bool>) -> Result<()> {
-        // Read as stored: a plan whose time has run out since may have run before it did.
+        // Read as stored, without applying expiry: a plan that has expired since the backup may have run first.
         let mut plans = self.stored_open_plans(None)?;
         plans.sort_by_key(|plan| plan.state());
         for mut plan in plans {
             let (event, changed) = match plan.state() {
-                State::Running => (Event::LoseTrack, None),
+                State::Running => (Event::LoseOutcome, None),
                 _ => (Event::Withdraw, changed),
             };
             // With no deliveries, no effect is reported as sent or as unsent.

@@ -33,7 +33,7 @@ impl View<'_> {
     pub fn session(&self, secret: &str) -> Result<Option<Session>> {
         let sql = "SELECT principal FROM sessions WHERE hash = ?1 AND until > ?2";
         match self.one(sql, cells![&crypto::digest(secret), self.now], |row| row.json::<Session>(0))? {
-            Some(session) if self.in_standing(&session.principal)? => Ok(Some(session)),
+            Some(session) if self.is_active(&session.principal.id)? => Ok(Some(session)),
             _ => Ok(None),
         }
     }

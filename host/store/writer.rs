@@ -15,26 +15,27 @@ use super::{Record, Tx};
 use crate::clock::Timestamp;
 use crate::error::{Error, Result};
 
-/// The most changes from each lane, and deferred records, in one transaction. It bounds how long others are locked out.
+/// The most changes of each priority, and the most deferred records, in one transaction. This bounds how long the write
+/// lock is held.
 const MAX_CHANGES: usize = 64;
 const MAX_RECORDS: usize = 1024;
-/// How long a deferred record waits for company.
+/// How long a deferred record waits, so that others can share its commit.
 const DEFERRAL: Duration = Duration::from_millis(20);
 /// How long deferred records wait after the store refused them.
 const RETRY: Duration = Duration::from_millis(500);
 /// The most deferred records held. Past this, reads are refused rather than left unrecorded.
 const MAX_BACKLOG: usize = 65_536;
 
-/// Whose turn comes first. However many calls are queued, a person's decision is in the next transaction.
+/// The order of queued changes. However many calls are queued, a person's decision is in the next transaction.
 #[derive(Clone, Copy)]
-pub enum Lane {
+pub enum Priority {
     Urgent,
     Ordinary,
 }
 
 #[derive(Default)]
 struct Queue {
-    lanes: [VecDeque<Change>; 2],
+    queues: [VecDeque<Change>; 2],
     backlog: VecDeque<Deferred>,
     backlog_due: Option<Instant>,
     closed: bool,
@@ -45,7 +46,7 @@ struct Batch {
     changes: Vec<Change>,
     records: Vec<Deferred>,
     has_urgent: bool,
-    /// While commits fail, urgent changes go alone, since the rest may be what does not fit.
+    /// While commits fail, urgent changes are committed alone, since the others may be what does not fit on the disk.
     only_urgent: bool,
 }
 
@@ -70,7 +71,7 @@ impl Writer {
         Self { shared: Arc::new(shared), thread: OnceLock::new() }
     }
 
-    pub fn submit<T, F>(&self, lane: Lane, change: F) -> impl Future<Output = Result<T>> + use<T, F>
+    pub fn submit<T, F>(&self, priority: Priority, change: F) -> impl Future<Output = Result<T>> + use<T, F>
     where
         T: Send + 'static,
         F: FnOnce(&Tx) -> Result<T> + Send + 'static,
@@ -84,7 +85,7 @@ impl Writer {
             }
         });
         if self.is_running() {
-            self.shared.queue.lock().lanes[lane as usize].push_back(change);
+            self.shared.queue.lock().queues[priority as usize].push_back(change);
             self.shared.work.notify_one();
         }
         async { result.await.unwrap_or_else(|_| Err(Error::store("its writer has stopped"))) }
@@ -106,7 +107,7 @@ impl Writer {
     pub async fn flush(&self) -> Result<()> {
         // The last records may be in a transaction that is under way, so one more is always waited for.
         while self.thread.get().is_some() {
-            self.submit(Lane::Ordinary, |_| Ok(())).await?;
+            self.submit(Priority::Ordinary, |_| Ok(())).await?;
             if self.shared.queue.lock().backlog_due.is_none() {
                 break;
             }
@@ -164,10 +165,10 @@ impl Shared {
         }
     }
 
-    /// Waits until there is something to commit. None means that there never will be.
+    /// Waits until there is something to commit. None means that the writer is shutting down.
     fn next_batch(&self) -> Option<Batch> {
         let mut queue = self.queue.lock();
-        while queue.lanes.iter().all(VecDeque::is_empty) {
+        while queue.queues.iter().all(VecDeque::is_empty) {
             match queue.backlog_due {
                 Some(due) if queue.closed || due <= Instant::now() => break,
                 Some(due) => _ = self.work.wait_until(&mut queue, due),
@@ -175,11 +176,13 @@ impl Shared {
                 None => self.work.wait(&mut queue),
             }
         }
-        let has_urgent = !queue.lanes[Lane::Urgent as usize].is_empty();
+        let has_urgent = !queue.queues[Priority::Urgent as usize].is_empty();
         let only_urgent = has_urgent && self.failing.load(Relaxed);
-        let (lanes, records) = if only_urgent { (1, 0) } else { (2, queue.backlog.len().min(MAX_RECORDS)) };
-        let changes =
-            queue.lanes[..lanes].iter_mut().flat_map(|lane| lane.drain(..lane.len().min(MAX_CHANGES))).collect();
+        let (queues, records) = if only_urgent { (1, 0) } else { (2, queue.backlog.len().min(MAX_RECORDS)) };
+        let changes = queue.queues[..queues]
+            .iter_mut()
+            .flat_map(|priority| priority.drain(..priority.len().min(MAX_CHANGES)))
+            .collect();
         Some(Batch { changes, records: queue.backlog.drain(..records).collect(), has_urgent, only_urgent })
     }
 }

@@ -48,8 +48,8 @@ impl Server {
             next_id: 2,
             in_flight: Vec::new(),
         };
-        connection.greet(&[INITIALIZE], "protocolVersion");
-        connection.greet(&[INITIALIZED, LIST_TOOLS], &format!("{:?}", self.tool));
+        connection.handshake(&[INITIALIZE], "protocolVersion");
+        connection.handshake(&[INITIALIZED, LIST_TOOLS], &format!("{:?}", self.tool));
         connection
     }
 }
@@ -82,7 +82,7 @@ struct ToolResult<'a> {
 }
 
 impl Connection<'_> {
-    fn greet(&mut self, lines: &[&str], expected: &str) {
+    fn handshake(&mut self, lines: &[&str], expected: &str) {
         writeln!(self.outgoing, "{}", lines.join("\n")).unwrap();
         self.receive();
         let reply = String::from_utf8_lossy(&self.line);

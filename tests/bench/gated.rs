@@ -9,7 +9,7 @@ use std::time::Instant;
 use crate::Options;
 use crate::hangar::Hangar;
 use crate::report::{Figure, Report, milliseconds, p50};
-use crate::support::{Home, Server, Wire, assert_mentions};
+use crate::support::{Home, HttpConnection, Server, assert_mentions};
 
 pub const CALLERS: usize = 16;
 
@@ -17,22 +17,22 @@ pub const CALLERS: usize = 16;
 pub trait Gateway: Sync {
     /// Where its files are.
     fn dir(&self) -> PathBuf;
-    /// What takes one caller's file through a cycle, on connections of its own.
+    /// Returns a function that takes one file through a cycle, on connections of its own.
     fn caller(&self, number: usize) -> Box<dyn FnMut(&str) + '_>;
     /// About how many cycles take a couple of seconds.
-    fn pace(&self) -> usize;
+    fn cycles_per_round(&self) -> usize;
 }
 
-/// A client that sends text and looks for text.
-pub struct Lean {
-    pub wire: Wire,
+/// An HTTP client that formats requests and searches replies as text, to avoid the cost of parsing JSON.
+pub struct RawClient {
+    pub connection: HttpConnection,
     bearer: String,
     calls: usize,
 }
 
-impl Lean {
+impl RawClient {
     pub fn to(address: SocketAddr, token: &str) -> Self {
-        Self { wire: Wire::to(address), bearer: format!("Bearer {token}"), calls: 0 }
+        Self { connection: HttpConnection::to(address), bearer: format!("Bearer {token}"), calls: 0 }
     }
 
     pub fn send(&mut self, line: &str, body: &str) {
@@ -42,7 +42,7 @@ impl Lean {
             ("content-type", "application/json"),
             ("mcp-protocol-version", "2025-11-25"),
         ];
-        self.wire.send(line, &headers[usize::from(self.bearer == "Bearer ")..], body);
+        self.connection.send(line, &headers[usize::from(self.bearer == "Bearer ")..], body);
     }
 
     pub fn send_call(&mut self, tool: &str, arguments: &str) {
@@ -57,7 +57,7 @@ impl Lean {
     /// The next reply, which must hold `expected`.
     #[track_caller]
     pub fn expect(&mut self, expected: &str) -> String {
-        let body = self.wire.receive().is(200).body;
+        let body = self.connection.receive().is(200).body;
         assert_mentions(&body, &[expected]);
         body
     }
@@ -104,13 +104,13 @@ impl Pawl {
         Self { servers: (0..replicas).map(|_| home.quiet_server()).collect(), home, tokens }
     }
 
-    pub fn agent(&self, number: usize) -> Lean {
-        Lean::to(self.servers[number % self.servers.len()].address, &self.tokens[number % CALLERS])
+    pub fn agent(&self, number: usize) -> RawClient {
+        RawClient::to(self.servers[number % self.servers.len()].address, &self.tokens[number % CALLERS])
     }
 
-    /// At the replica after that agent's.
-    pub fn approver(&self, number: usize) -> Lean {
-        Lean::to(self.servers[(number + 1) % self.servers.len()].address, &self.home.admin)
+    /// An admin's client, connected to the replica after the one that agent `number` uses.
+    pub fn approver(&self, number: usize) -> RawClient {
+        RawClient::to(self.servers[(number + 1) % self.servers.len()].address, &self.home.admin)
     }
 }
 
@@ -128,7 +128,7 @@ impl Gateway for Pawl {
         })
     }
 
-    fn pace(&self) -> usize {
+    fn cycles_per_round(&self) -> usize {
         4000
     }
 }
@@ -158,7 +158,7 @@ pub fn cycles_a_second(gateway: &dyn Gateway, count: usize) -> f64 {
 }
 
 pub fn measure(options: &Options, gateway: &dyn Gateway) -> Vec<Figure> {
-    let count = options.size(gateway.pace(), CALLERS);
+    let count = options.size(gateway.cycles_per_round(), CALLERS);
     let one = removing(gateway, count / 8, |names| {
         let (mut cycle, mut names) = (gateway.caller(0), names.iter());
         p50(count / 8, || milliseconds(|| cycle(names.next().unwrap())))

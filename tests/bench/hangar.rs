@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::gated::{Gateway, Lean};
+use crate::gated::{Gateway, RawClient};
 use crate::support::eventually;
 
 pub struct Hangar {
@@ -54,14 +54,14 @@ impl Gateway for Hangar {
     }
 
     fn caller(&self, _: usize) -> Box<dyn FnMut(&str) + '_> {
-        let (mut agent, mut approver) = (Lean::to(self.address, ""), Lean::to(self.address, ""));
+        let (mut agent, mut approver) = (RawClient::to(self.address, ""), RawClient::to(self.address, ""));
         Box::new(move |name| {
             let arguments = json!({"path": self.dir().join(name)});
             agent.send_call(
                 "hangar_call",
                 &json!({"calls": [{"mcp_server": "files", "tool": "remove", "arguments": arguments}]}).to_string(),
             );
-            // The held call says nothing, so the approver has to look for its request.
+            // Hangar sends no reply while it holds a call, so the approver has to poll for the request.
             let id = loop {
                 approver.send("GET /api/approvals", "");
                 let pending: Vec<Value> = serde_json::from_str(&approver.expect("[")).unwrap();
@@ -76,7 +76,7 @@ impl Gateway for Hangar {
         })
     }
 
-    fn pace(&self) -> usize {
+    fn cycles_per_round(&self) -> usize {
         96
     }
 }

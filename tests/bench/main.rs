@@ -34,7 +34,7 @@ pub struct Options {
     /// What to measure.
     #[arg(default_values = ["stdio", "gated", "backend"], default_values_if("smoke", "true", Section::SMOKE))]
     sections: Vec<Section>,
-    /// Do a token amount of each kind of work, to check the benchmark itself.
+    /// Do a minimal amount of each kind of work, to check the benchmark itself.
     #[arg(long)]
     smoke: bool,
     /// How many times to measure everything.

@@ -26,7 +26,7 @@ impl Report {
         let mut order: Vec<_> = subjects.iter().enumerate().collect();
         for _ in 0..options.rounds {
             order.iter().for_each(|(column, (_, subject))| report.add(*column, measure(subject)));
-            // Going first is an advantage to share.
+            // The subject that goes first has an advantage, so the order alternates.
             order.reverse();
         }
         report
@@ -63,7 +63,7 @@ impl Display for Report {
         writeln!(f, "| Median (least–most) | {} |\n|{}", headings.join(" | "), "---|".repeat(headings.len() + 1))?;
         for (work, columns) in &self.rows {
             let mut cells: Vec<_> = columns.iter().map(|values| spread(values)).collect();
-            // Ratios are taken within a round, where both met the same machine.
+            // Ratios are taken within a round, where both subjects ran under the same conditions.
             if let [first, second] = &columns[..] {
                 cells.push(spread(&first.iter().zip(second).map(|(a, b)| a / b).collect::<Vec<_>>()));
             }

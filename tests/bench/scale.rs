@@ -10,7 +10,7 @@ use crate::gated::{self, CALLERS, Pawl, cycles_a_second};
 use crate::report::{Report, median, memory_mib, timed};
 use crate::stdio::throughput;
 use crate::support::postgres::{Cluster, new_schema};
-use crate::support::{Home, Visitor, eventually, fixture};
+use crate::support::{ConsoleSession, Home, eventually, fixture};
 
 fn with_echo() -> Home {
     let home = Home::new();
@@ -18,8 +18,8 @@ fn with_echo() -> Home {
     home
 }
 
-/// One server whose log has this many true records, and one whose store has this many ended plans.
-fn filled(records: usize, plans: usize) -> (Pawl, Pawl) {
+/// One server whose log has this many valid records, and one whose store has this many ended plans.
+fn large_stores(records: usize, plans: usize) -> (Pawl, Pawl) {
     let logged = with_echo();
     let reader = Server::pawl(&logged, "bench_echo", "name");
     let mut connection = reader.start();
@@ -44,11 +44,11 @@ fn filled(records: usize, plans: usize) -> (Pawl, Pawl) {
 pub fn stores(options: &Options) -> Report {
     let large = options.size(1_000_000, 2000);
     let stores = [
-        (format!("{large} records, or plans"), filled(large, large)),
-        ("1,000 records, or no plans".into(), filled(1000, 0)),
+        (format!("{large} records, or plans"), large_stores(large, large)),
+        ("1,000 records, or no plans".into(), large_stores(1000, 0)),
     ];
     Report::of(options, &stores, |(logged, stored)| {
-        let admin = Visitor::sign_in(logged.servers[0].address, &logged.home.admin);
+        let admin = ConsoleSession::sign_in(logged.servers[0].address, &logged.home.admin);
         eventually("the chain is verified", || admin.get("/history").body.contains(">verified<"));
         let pages = [
             "/",
@@ -89,7 +89,7 @@ pub fn soak(options: &Options) -> Report {
     let (home, span) = (with_echo(), Duration::from_secs(options.size(600, 1) as u64));
     home.set_lifetime("retention", "30s");
     let (pawl, began, mut samples) = (Pawl::on(home, 1), Instant::now(), Vec::new());
-    let admin = Visitor::sign_in(pawl.servers[0].address, &pawl.home.admin);
+    let admin = ConsoleSession::sign_in(pawl.servers[0].address, &pawl.home.admin);
     while began.elapsed() < span || samples.len() < 10 {
         let mut agent = pawl.agent(0);
         for _ in 0..options.size(200, 2) {

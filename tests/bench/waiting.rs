@@ -8,7 +8,7 @@ use crate::report::{Report, memory_mib, milliseconds, p50, timed};
 use crate::support::{Home, fixture};
 
 pub fn measure(options: &Options) -> Report {
-    let crowd = options.size(5000, 20);
+    let waiting_calls = options.size(5000, 20);
     Report::alone(options, || {
         let home = Home::new();
         home.prepend_config("open_requests = 10000");
@@ -40,8 +40,8 @@ pub fn measure(options: &Options) -> Report {
             |what| timed(what, options.size(3000, 5), || reader.call("bench_echo", r#"{"name":"hello"}"#, "ok"));
         let resident = || memory_mib(pawl.servers[0].pid(), "VmRSS").unwrap();
         let (alone, before) = (read("A read over HTTP".to_owned()), resident());
-        let _waiting: Vec<_> = (0..crowd).map(|number| wait(&format!("WAITING_{number}"))).collect();
-        let beside = read(format!("The same beside {crowd} waiting calls"));
+        let _waiting: Vec<_> = (0..waiting_calls).map(|number| wait(&format!("WAITING_{number}"))).collect();
+        let beside = read(format!("The same beside {waiting_calls} waiting calls"));
         let slowdown = ("Slowdown".into(), beside.1 / alone.1);
         figures.extend([alone, beside, slowdown, ("Memory that they add (MiB)".into(), resident() - before)]);
         figures

@@ -7,10 +7,10 @@ use crate::connection::Server;
 use crate::gated::Pawl;
 use crate::report::{Figure, Report, milliseconds, timed};
 use crate::stdio::{echo_home, warm_start};
-use crate::support::{ADD, Door, Home, REMOVE, Revision, Visitor, fixture, named, valued};
+use crate::support::{ADD, ConsoleSession, EntryPoint, Home, REMOVE, Revision, fixture, named, valued};
 
-/// A home with this many secrets, and this many rules and grants, all of which bear on the calls that are made.
-fn stocked(secrets: usize, rules: usize) -> Pawl {
+/// A home with this many secrets, and this many rules and grants. Each rule and grant names the tools being measured.
+fn populated(secrets: usize, rules: usize) -> Pawl {
     let home = Home::new();
     (0..secrets).for_each(|number| home.put_secret(&format!("KEY_{number}")));
     home.append_config(
@@ -33,16 +33,16 @@ fn stocked(secrets: usize, rules: usize) -> Pawl {
 pub fn inputs(options: &Options) -> Report {
     let (secrets, rules, repeats) = (options.size(100_000, 30), options.size(1000, 3), options.size(7, 1));
     let homes = [
-        (format!("{secrets} secrets, {rules} rules and grants"), (stocked(secrets, rules), rules)),
-        ("10, and 1".into(), (stocked(10, 1), 1)),
+        (format!("{secrets} secrets, {rules} rules and grants"), (populated(secrets, rules), rules)),
+        ("10, and 1".into(), (populated(10, 1), 1)),
     ];
     let mut fresh = 0..;
     Report::of(options, &homes, |(pawl, rules)| {
         let (home, client, agent) =
             (&pawl.home, pawl.home.client(), pawl.servers[0].agent(&pawl.tokens[0], Revision::July2026));
         let mut figures = Vec::new();
-        let doors: [(_, &dyn Door); 3] = [("stdio", &client), ("HTTP", &agent), ("CLI", home)];
-        for (interface, door) in doors {
+        let entry_points: [(_, &dyn EntryPoint); 3] = [("stdio", &client), ("HTTP", &agent), ("CLI", home)];
+        for (interface, entry_point) in entry_points {
             for (what, tool, arguments, status) in [
                 ("list", "secrets_list", json!({"limit": 10}), "ok"),
                 ("plan an add", ADD, valued("NEW", "value"), "planned"),
@@ -56,7 +56,7 @@ pub fn inputs(options: &Options) -> Report {
                 ("remove nothing", REMOVE, named("ABSENT"), "noop"),
             ] {
                 figures.push(timed(format!("{interface}: {what}"), repeats, || {
-                    door.call(tool, arguments.clone()).is(status)
+                    entry_point.call(tool, arguments.clone()).is(status)
                 }));
             }
         }
@@ -67,7 +67,7 @@ pub fn inputs(options: &Options) -> Report {
         }));
         figures.extend(commands(home, repeats));
         let (admin, plan) =
-            (Visitor::sign_in(pawl.servers[0].address, &home.admin), home.request(REMOVE, named("KEY_2")));
+            (ConsoleSession::sign_in(pawl.servers[0].address, &home.admin), home.request(REMOVE, named("KEY_2")));
         for (page, path) in [
             ("inbox", "/"),
             ("plan", &format!("/plans/{}", plan.id)),

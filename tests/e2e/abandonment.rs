@@ -1,12 +1,12 @@
-//! A request dies with the call that was cancelled or cut off, and a late approval runs nothing.
+//! Cancelling or disconnecting a call withdraws its plan, so a late approval runs nothing.
 
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{Client, Door, Home, Plan, REMOVE, Revision, assert_mentions, named};
+use crate::support::{Client, EntryPoint, Home, Plan, REMOVE, Revision, assert_mentions, named};
 
 /// A home that holds a waiting call for longer than any test runs.
-fn patient_home() -> Home {
+fn home_with_long_wait() -> Home {
     let home = Home::new();
     home.set_lifetime("wait", "10m");
     home
@@ -22,7 +22,7 @@ fn assert_withdrawn(home: &Home, plan: &Plan, why: &str) {
 
 #[test]
 fn cancelling_a_waiting_call_withdraws_its_plan() {
-    let home = patient_home();
+    let home = home_with_long_wait();
     for revision in Revision::ALL {
         let client = home.client_speaking(revision);
         let plan = home.requested_removal(&client, "KEY");
@@ -33,8 +33,8 @@ fn cancelling_a_waiting_call_withdraws_its_plan() {
 }
 
 #[test]
-fn a_cancel_on_the_heels_of_the_confirming_call_withdraws_its_plan() {
-    let home = patient_home();
+fn a_cancel_right_after_the_confirming_call_withdraws_its_plan() {
+    let home = home_with_long_wait();
     let client = home.client();
     let plan = home.planned_removal(&client, "KEY");
     client.cancel(client.send_call(REMOVE, plan.confirming()));
@@ -44,7 +44,7 @@ fn a_cancel_on_the_heels_of_the_confirming_call_withdraws_its_plan() {
 
 #[test]
 fn a_cancel_that_crosses_the_answer_withdraws_its_plan() {
-    let home = patient_home();
+    let home = home_with_long_wait();
     let client = home.client();
     let plan = home.planned_removal(&client, "KEY");
     let id = client.send_call(REMOVE, plan.confirming());
@@ -56,7 +56,7 @@ fn a_cancel_that_crosses_the_answer_withdraws_its_plan() {
 
 #[test]
 fn a_cancel_touches_no_other_plan() {
-    let home = patient_home();
+    let home = home_with_long_wait();
     let client = home.client();
     let kept = home.requested_removal(&client, "OTHER");
     let plan = home.requested_removal(&client, "KEY");
@@ -71,7 +71,7 @@ fn a_cancel_touches_no_other_plan() {
 
 #[test]
 fn a_cancel_racing_the_redemption_leaves_a_state_that_agrees_with_the_disk() {
-    let home = patient_home();
+    let home = home_with_long_wait();
     let client = home.client();
     let plan = home.approved_removal(&client, "KEY");
     client.cancel(client.send_call(REMOVE, plan.confirming()));
@@ -82,7 +82,7 @@ fn a_cancel_racing_the_redemption_leaves_a_state_that_agrees_with_the_disk() {
 
 #[test]
 fn closing_stdin_withdraws_the_plan_of_a_waiting_call() {
-    let home = patient_home();
+    let home = home_with_long_wait();
     for connect in [Client::over_pipes, Client::over_sockets] {
         for revision in Revision::ALL {
             let client = connect(home.command(&["serve"]), revision);
@@ -96,7 +96,7 @@ fn closing_stdin_withdraws_the_plan_of_a_waiting_call() {
 
 #[test]
 fn a_signal_withdraws_the_plan_of_a_waiting_call() {
-    let home = patient_home();
+    let home = home_with_long_wait();
     for signal in [Signal::TERM, Signal::INT] {
         let client = home.client();
         let plan = home.requested_removal(&client, "KEY");
@@ -109,7 +109,7 @@ fn a_signal_withdraws_the_plan_of_a_waiting_call() {
 
 #[test]
 fn an_idle_exit_withdraws_nothing() {
-    let home = patient_home();
+    let home = home_with_long_wait();
     let client = home.client();
     let plan = home.requested_removal(&client, "KEY");
     assert!(client.close().success());
@@ -120,7 +120,7 @@ fn an_idle_exit_withdraws_nothing() {
 
 #[test]
 fn the_caller_can_withdraw_a_plan_in_each_open_state() {
-    let home = patient_home();
+    let home = home_with_long_wait();
     let client = home.client();
     for open in [Home::planned_removal, Home::requested_removal, Home::approved_removal] {
         let plan = open(&home, &client, "KEY");

@@ -5,11 +5,11 @@ use std::fs;
 use serde_json::json;
 
 use crate::support::mock::{HttpMock, Response};
-use crate::support::{ADD, Door, Home, Plan, Reply, Visitor, assert_mentions, fixture, valued};
+use crate::support::{ADD, ConsoleSession, EntryPoint, Home, Plan, Reply, assert_mentions, fixture, valued};
 
 fn allow_again(home: &Home, plan: &Plan) -> Reply {
     let server = home.server();
-    Visitor::sign_in(server.address, &home.admin).submit("/grants/again", &[("plan", &plan.id)])
+    ConsoleSession::sign_in(server.address, &home.admin).submit("/grants/again", &[("plan", &plan.id)])
 }
 
 #[test]

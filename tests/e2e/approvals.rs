@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{ADD, Door, Home, REMOVE, assert_mentions, named, valued};
+use crate::support::{ADD, EntryPoint, Home, REMOVE, assert_mentions, named, valued};
 
 #[test]
 fn the_inbox_holds_exactly_the_plans_that_await_a_decision() {

@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{ADD, Door, Home, REMOVE, assert_mentions, named, valued};
+use crate::support::{ADD, EntryPoint, Home, REMOVE, assert_mentions, named, valued};
 
 #[test]
 fn a_bad_argument_is_named_and_never_dropped() {
     let home = Home::new();
     home.put_secret("KEY");
     let client = home.client();
-    for (tool, arguments, culprit) in [
+    for (tool, arguments, bad_argument) in [
         (REMOVE, json!({"name": "KEY", "scope": "workspace", "dryRun": true}), "dryRun"),
         (REMOVE, json!({"scope": "workspace"}), "name"),
         (REMOVE, json!({"name": 7, "scope": "workspace"}), "name"),
@@ -22,8 +22,8 @@ fn a_bad_argument_is_named_and_never_dropped() {
         ("pawl_status", json!({"planId": "x"}), "planId"),
         ("pawl_cancel", json!({}), "plan_id"),
     ] {
-        client.call(tool, arguments.clone()).is("invalid").says(culprit);
-        home.call(tool, arguments).is("invalid").says(culprit);
+        client.call(tool, arguments.clone()).is("invalid").says(bad_argument);
+        home.call(tool, arguments).is("invalid").says(bad_argument);
     }
     assert!(home.records("planned").is_empty());
     assert!(home.has_secret("KEY"));
@@ -67,7 +67,7 @@ fn arguments_over_64_levels_deep_are_invalid() {
 }
 
 #[test]
-fn the_shell_refuses_arguments_that_are_not_a_json_object() {
+fn the_command_line_refuses_arguments_that_are_not_a_json_object() {
     let home = Home::new();
     for arguments in ["{name: KEY}", "[]", "\"KEY\""] {
         let run = home.pawl(&["call", REMOVE, arguments]).refused();

@@ -1,25 +1,25 @@
-//! The audit log tells the whole story, holds no secret, and shows tampering.
+//! The audit log records every step, holds no secret, and shows tampering.
 
 use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{ADD, Door, Home, Plan, REMOVE, assert_mentions, eventually, named, valued};
+use crate::support::{ADD, EntryPoint, Home, Plan, REMOVE, assert_mentions, eventually, named, valued};
 
 fn head(home: &Home) -> String {
     home.pawl(&["audit", "head"]).ok().stdout.trim().to_owned()
 }
 
 #[test]
-fn it_says_who_asked_what_was_shown_who_approved_and_what_came_of_it() {
+fn the_log_records_the_caller_the_preview_the_approver_and_the_outcome() {
     let home = Home::new();
     let ana = home.add_user("ana", "approver");
     let plan = home.requested_removal(&home, "KEY");
     home.decide(&ana, "approve", &plan).ok();
     home.redeem(&plan).is("executed");
 
-    let story = ["planned", "requested", "vote", "approved", "running", "executed"];
-    assert_eq!(home.history(&plan), story);
+    let kinds = ["planned", "requested", "vote", "approved", "running", "executed"];
+    assert_eq!(home.history(&plan), kinds);
     let record = |kind| home.records(kind).remove(0);
     assert_eq!(record("planned")["actor"], "local");
     assert_eq!(record("planned")["tool"], REMOVE);

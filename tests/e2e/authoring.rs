@@ -1,4 +1,4 @@
-//! From an empty directory to a guarded tool, and changing a server while it runs.
+//! Creating, building and adding a plugin, and reloading a running server.
 
 mod commands;
 mod languages;

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{ADD, Client, Door, Home, Plan, assert_mentions, valued};
+use crate::support::{ADD, Client, EntryPoint, Home, Plan, assert_mentions, valued};
 
 const UNDO: &str = "pawl_undo";
 
@@ -105,7 +105,7 @@ fn undo_refuses_what_is_irreversible_or_has_not_run() {
 }
 
 #[test]
-fn undo_is_no_way_round_allow() {
+fn undo_does_not_bypass_allow() {
     let home = Home::new();
     home.prepend_config(r#"allow = ["secrets_add", "pawl_*"]"#);
     let client = home.client();

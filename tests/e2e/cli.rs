@@ -69,10 +69,10 @@ fn a_reader_that_has_gone_causes_no_panic() {
 }
 
 #[test]
-fn the_demo_tells_the_whole_story_and_leaves_the_real_home_alone() {
+fn the_demo_shows_every_stage_and_leaves_the_real_home_alone() {
     let home = Home::empty();
-    let story = ["read-only", "noop", "withdrawn", "stale", "executed", "replay", "verif"];
-    assert_mentions(&home.pawl_as("a token of the real home", &["demo"]).ok().stdout, &story);
+    let stages = ["read-only", "noop", "withdrawn", "stale", "executed", "replay", "verif"];
+    assert_mentions(&home.pawl_as("a token of the real home", &["demo"]).ok().stdout, &stages);
     assert_eq!(fs::read_dir(home.path()).unwrap().count(), 0);
 }
 

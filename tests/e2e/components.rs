@@ -32,6 +32,6 @@ fn an_edit_makes_stale_only_the_components_built_from_it() {
 
     fs::write(copy.path().join("plugins/secrets/src/new.rs"), "").unwrap();
     assert_mentions(&stale(), &["`scripts/components build secrets`"]);
-    fs::write(copy.path().join("guest-sdk/src/new.rs"), "").unwrap();
+    fs::write(copy.path().join("guest-sdk/rust/sdk/src/new.rs"), "").unwrap();
     assert_mentions(&stale(), &["`scripts/components build echo secrets`"]);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Door, Home, Run, assert_mentions, fixture};
+use crate::support::{EntryPoint, Home, Run, assert_mentions, fixture};
 
 const SECRETS: &str = r#"[plugins.secrets]
 source = "bundled:secrets"
@@ -58,7 +58,7 @@ fn relative_paths_start_at_the_home_and_not_the_working_directory() {
 }
 
 #[test]
-fn a_plugin_that_did_not_load_excuses_only_the_patterns_that_may_be_its_own() {
+fn an_unmatched_pattern_is_accepted_only_if_it_could_name_a_plugin_that_did_not_load() {
     for (pattern, starts) in [("odd_anything", true), ("o*", true), ("secrets_ad", false), ("od", false)] {
         let home = Home::new();
         home.add_plugin("odd", &fixture("broken_schema"), "");

@@ -1,27 +1,27 @@
-//! One intent, one prompt, one execution, and none without another principal's approval.
+//! Identical calls share one plan, one request and one execution, and nothing runs without another user's approval.
 
 use std::collections::BTreeSet;
 use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{ADD, Door, Home, Plan, REMOVE, Revision, named, valued};
+use crate::support::{ADD, EntryPoint, Home, Plan, REMOVE, Revision, named, valued};
 
-fn walk_the_sequence(home: &Home, door: &impl Door) {
+fn assert_full_sequence(home: &Home, entry_point: &impl EntryPoint) {
     home.put_secret("KEY");
-    let planned = door.call(REMOVE, named("KEY")).is("planned").changed(false);
+    let planned = entry_point.call(REMOVE, named("KEY")).is("planned").changed(false);
     assert!(planned["next"].as_str().unwrap().contains("confirm_token"));
     assert!(home.approvals().is_empty(), "a preview prompts no one");
 
-    let plan = door.plan(REMOVE, named("KEY"));
-    let requested = door.confirm(&plan).is("awaiting_approval").changed(false);
+    let plan = entry_point.plan(REMOVE, named("KEY"));
+    let requested = entry_point.confirm(&plan).is("awaiting_approval").changed(false);
     assert_eq!(requested["approval"]["needed"], 1);
     assert_eq!(requested["approval"]["given"], 0);
 
     assert_eq!(home.approve(&plan).ok().json(), json!([{"id": plan.id, "status": "approved"}]));
     assert!(home.has_secret("KEY"), "approving runs nothing");
 
-    let executed = door.redeem(&plan).is("executed").changed(true);
+    let executed = entry_point.redeem(&plan).is("executed").changed(true);
     assert_eq!(executed["output"]["removed"], true);
     assert_eq!(executed["plan"]["digest"], plan.preview["digest"]);
     assert_eq!(executed["plan"]["effects"][0]["status"], "answered");
@@ -32,14 +32,14 @@ fn walk_the_sequence(home: &Home, door: &impl Door) {
 fn a_write_takes_plan_request_approval_and_a_fresh_call_in_every_revision() {
     let home = Home::new();
     for revision in Revision::ALL {
-        walk_the_sequence(&home, &home.client_speaking(revision));
+        assert_full_sequence(&home, &home.client_speaking(revision));
     }
 }
 
 #[test]
-fn the_shell_takes_the_same_steps() {
+fn the_command_line_takes_the_same_steps() {
     let home = Home::new();
-    walk_the_sequence(&home, &home);
+    assert_full_sequence(&home, &home);
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn a_denial_reaches_the_waiting_call_with_its_reason_and_is_final() {
 }
 
 #[test]
-fn silence_is_not_consent_and_waiting_is_not_recorded() {
+fn a_wait_that_times_out_approves_nothing_and_is_not_recorded() {
     let home = Home::new();
     home.set_lifetime("wait", "100ms");
     let client = home.client();
@@ -208,12 +208,12 @@ fn a_client_that_echoes_every_value_to_every_tool_writes_nothing() {
     home.set_lifetime("wait", "10ms");
     let client = home.client();
     let plan = home.requested_removal(&client, "KEY");
-    let mut heard = BTreeSet::from([plan.token.clone()]);
-    collect_strings(&client.confirm(&plan), &mut heard);
+    let mut received = BTreeSet::from([plan.token.clone()]);
+    collect_strings(&client.confirm(&plan), &mut received);
 
     // Cancelling would end the plan, and make the rest prove nothing.
     for tool in client.tool_names().iter().filter(|tool| *tool != "pawl_cancel") {
-        for value in &heard {
+        for value in &received {
             for arguments in [
                 json!({"name": "KEY", "scope": "workspace", "confirm_token": value}),
                 json!({"plan_id": plan.id, "confirm_token": value}),

@@ -4,7 +4,7 @@ use std::thread;
 
 use serde_json::json;
 
-use crate::support::{Door, Home, REMOVE, assert_mentions, named};
+use crate::support::{EntryPoint, Home, REMOVE, assert_mentions, named};
 
 #[test]
 fn a_plan_expires_unconfirmed() {

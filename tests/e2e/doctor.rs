@@ -39,7 +39,7 @@ fn each_credential_is_tried_with_a_read_and_a_dead_target_is_named() {
         _ => Response::json(403, json!({"errors": ["permission denied"]})),
     });
     let home = Home::new();
-    home.aim("vault", "vault", &vault.url, &["good-token", "revoked-token"], "");
+    home.use_bundled_plugin("vault", "vault", &vault.url, &["good-token", "revoked-token"], "");
     let [failure] = failures(&home).try_into().unwrap();
     assert_mentions(&failure, &["write_credential", "unauthorized"]);
     let methods: Vec<_> = vault.take_requests().into_iter().map(|request| request.method).collect();
@@ -54,7 +54,7 @@ fn a_plugins_own_check_is_run_and_is_not_offered_to_agents() {
     let mount = json!({"data": {"path": "secret/", "type": "kv", "options": {"version": "1"}}});
     let vault = HttpMock::start(None, move |_| Response::json(200, mount.clone()));
     let home = Home::new();
-    home.aim("vault", "vault", &vault.url, &["good-token"], "");
+    home.use_bundled_plugin("vault", "vault", &vault.url, &["good-token"], "");
     let [failure] = failures(&home).try_into().unwrap();
     assert_mentions(&failure, &["vault: engine", "KV v1"]);
     assert!(!home.client().tool_names().contains(&"vault_engine".into()));

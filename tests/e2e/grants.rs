@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use crate::support::{ADD, Door, Home, REMOVE, Revision, Run, assert_mentions, eventually, valued};
+use crate::support::{ADD, EntryPoint, Home, REMOVE, Revision, Run, assert_mentions, eventually, valued};
 
 fn try_grant(home: &Home, tool: &str, resource: &str, span: &str, uses: &str) -> Run {
     let terms = ["--caller", "local", "--tool", tool, "--resource", resource, "--for", span, "--uses", uses];
@@ -13,9 +13,9 @@ fn grant(home: &Home, resource: &str, uses: &str) -> String {
     try_grant(home, ADD, resource, "1h", uses).ok().json()["id"].as_str().unwrap().into()
 }
 
-/// Whether adding this secret goes through unasked, judged by the disk.
-fn runs_unasked(home: &Home, door: &impl Door, name: &str) -> bool {
-    door.confirm(&door.plan(ADD, valued(name, "value")));
+/// Whether adding this secret runs with no approval, judged by whether its file exists.
+fn runs_without_approval(home: &Home, entry_point: &impl EntryPoint, name: &str) -> bool {
+    entry_point.confirm(&entry_point.plan(ADD, valued(name, "value")));
     home.has_secret(name)
 }
 
@@ -24,9 +24,13 @@ fn a_grant_covers_one_caller_tool_and_pattern_for_its_uses() {
     let home = Home::new();
     let id = grant(&home, "workspace/TMP_*", "2");
     let server = home.server();
-    assert!(!runs_unasked(&home, &server.agent(&home.add_user("bot", "agent"), Revision::July2026), "TMP_BOT"));
-    assert!(!runs_unasked(&home, &home, "OTHER"));
-    assert_eq!(["TMP_1", "TMP_2", "TMP_3"].map(|name| runs_unasked(&home, &home, name)), [true, true, false]);
+    assert!(!runs_without_approval(
+        &home,
+        &server.agent(&home.add_user("bot", "agent"), Revision::July2026),
+        "TMP_BOT"
+    ));
+    assert!(!runs_without_approval(&home, &home, "OTHER"));
+    assert_eq!(["TMP_1", "TMP_2", "TMP_3"].map(|name| runs_without_approval(&home, &home, name)), [true, true, false]);
     assert!(home.grants().is_empty());
     assert!(home.records("approved").iter().all(|record| record["grant"] == id && record["actor"] == "admin"));
 }
@@ -41,13 +45,13 @@ fn a_stale_plan_and_a_failed_claim_spend_nothing() {
     let plan = home.plan(ADD, valued("B", "value"));
     home.break_store_when("NEW.kind = 'running'");
     home.confirm(&plan).is("failed");
-    home.mend_store();
+    home.repair_store();
     assert!(!home.has_secret("B") && home.grants()[0]["uses_left"] == 1);
     home.confirm(&plan).is("executed");
 }
 
 #[test]
-fn a_grant_never_stands_in_for_a_grave_plan_or_a_quorum() {
+fn a_grant_never_covers_an_irreversible_plan_a_quorum_or_named_approvers() {
     let home = Home::new();
     assert_mentions(&try_grant(&home, REMOVE, "*", "1h", "1").refused().stdout, &["irreversible"]);
     home.add_user("ana", "approver");
@@ -55,15 +59,15 @@ fn a_grant_never_stands_in_for_a_grave_plan_or_a_quorum() {
         "[[rules]]\nresources = [\"*PAIR\"]\napprovals = 2\n[[rules]]\nresources = [\"*ANA\"]\napprovers = [\"ana\"]",
     );
     grant(&home, "*", "9");
-    assert_eq!(["PAIR", "ANA", "PLAIN"].map(|name| runs_unasked(&home, &home, name)), [false, false, true]);
+    assert_eq!(["PAIR", "ANA", "PLAIN"].map(|name| runs_without_approval(&home, &home, name)), [false, false, true]);
 }
 
 #[test]
-fn a_grant_ends_with_its_time_its_giver_or_its_target() {
+fn a_grant_ends_when_it_expires_its_admin_is_removed_or_its_target_changes() {
     let home = Home::new();
     try_grant(&home, ADD, "*", "300ms", "9").ok();
     eventually("the grant lapses", || home.grants().is_empty());
-    assert!(!runs_unasked(&home, &home, "LATE"));
+    assert!(!runs_without_approval(&home, &home, "LATE"));
 
     let second = home.add_user("second", "admin");
     home.pawl_as(
@@ -72,11 +76,11 @@ fn a_grant_ends_with_its_time_its_giver_or_its_target() {
     )
     .ok();
     home.pawl_as(&home.admin, &["user", "remove", "second"]).ok();
-    assert!(!runs_unasked(&home, &home, "ORPHANED"));
+    assert!(!runs_without_approval(&home, &home, "ORPHANED"));
 
     grant(&home, "*", "9");
     home.write_config(&home.config().replace("secrets/global", "secrets/workspace"));
-    assert!(!runs_unasked(&home, &home, "MOVED"));
+    assert!(!runs_without_approval(&home, &home, "MOVED"));
 }
 
 #[test]
@@ -136,13 +140,17 @@ fn overlapping_changes_with_either_commit_failing_invent_and_lose_nothing() {
                 scope.spawn(move || assert_eq!(change(side).status.success(), side != failing));
             }
         });
-        home.mend_store();
+        home.repair_store();
 
         let stored = serde_json::json!(home.grants()).to_string();
         for (prefix, expected) in [(&first, failing != 0), (&second, (failing != 1) != revoking)] {
             assert_eq!(stored.contains(prefix), expected, "round {round}: {stored}");
             for (number, enforcer) in enforcers.iter().enumerate() {
-                assert_eq!(runs_unasked(&home, enforcer, &format!("{prefix}{number}")), expected, "round {round}");
+                assert_eq!(
+                    runs_without_approval(&home, enforcer, &format!("{prefix}{number}")),
+                    expected,
+                    "round {round}"
+                );
             }
         }
     }

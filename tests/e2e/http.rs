@@ -1,4 +1,4 @@
-//! Pawl on a port.
+//! `pawl serve --http`: access, MCP calls, the console, OIDC and remote commands.
 
 mod access;
 mod calls;

@@ -1,6 +1,6 @@
 //! Random calls, decisions, clock jumps, failed commits, restores and drafts, checked against a sequential model.
 //!
-//! After each step, some order of its acts must explain the answers, the audit log and the files on disk.
+//! After each step, some order of its actions must explain the answers, the audit log and the files on disk.
 //! `PAWL_SEED=N` starts at another seed, and `PAWL_SEEDS=N` sets how many are run. A seed fixes the
 //! choices but not who wins a race, so a failure prints its steps too.
 
@@ -13,18 +13,20 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use futures_util::future::join_all;
-use model::{Act, LEASE, Model, SECRETS, USERS};
+use model::{Action, LEASE, Model, SECRETS, USERS};
 use pawl::{State, Status};
 use steps::Step;
-use world::{File, Ticket, Told, World, until};
+use world::{File, IssuedPlan, Observed, World, until};
 
 const SEEDS: u64 = 16;
+/// Races make each run differ, so a rare step can be missed by chance. Up to this many more seeds are then run.
+const EXTRA_SEEDS: u64 = 112;
 const STEPS: usize = 80;
 
-/// What a run must reach if its passing is to mean anything.
-const GOALS: &str = "noop invalid refused planned awaiting_approval approved running executed failed unknown denied \
-                     withdrawn expired stale replayed dropped race_ran race_stopped rolled_back restored \
-                     stopped_mid_plan draft";
+/// The statuses and situations that a full run must reach. Without them it could pass while testing little.
+const REQUIRED_COVERAGE: &str = "noop invalid refused planned awaiting_approval approved running executed failed \
+                                 unknown denied withdrawn expired stale replayed dropped race_ran race_stopped \
+                                 rolled_back restored stopped_mid_plan draft";
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn every_interleaving_keeps_the_promises() {
@@ -32,7 +34,12 @@ async fn every_interleaving_keeps_the_promises() {
     let first = setting("PAWL_SEED");
     let count = setting("PAWL_SEEDS").unwrap_or(if first.is_some() { 1 } else { SEEDS });
     let (mut world, mut reached) = (World::new().await, BTreeSet::new());
-    for seed in (first.unwrap_or(0)..).take(count as usize) {
+    let first = first.unwrap_or(0);
+    for seed in first..first + count + EXTRA_SEEDS {
+        let is_covered = REQUIRED_COVERAGE.split_whitespace().all(|goal| reached.contains(goal));
+        if seed >= first + count && (count < SEEDS || is_covered) {
+            break;
+        }
         world.reset().await;
         let (rng, model) = (Rng::with_seed(seed), Model::default());
         let mut run = Run { world: &mut world, reached: &mut reached, seed, rng, model, log: Vec::new() };
@@ -42,7 +49,7 @@ async fn every_interleaving_keeps_the_promises() {
     }
     world.close().await;
     world.home.pawl(&["audit", "verify"]).ok();
-    let missed: Vec<_> = GOALS.split_whitespace().filter(|goal| !reached.contains(goal)).collect();
+    let missed: Vec<_> = REQUIRED_COVERAGE.split_whitespace().filter(|goal| !reached.contains(goal)).collect();
     assert!(count < SEEDS || missed.is_empty(), "never reached: {missed:?}");
 }
 
@@ -69,42 +76,45 @@ impl Run<'_> {
         self.log.push(format!("{step:?}"));
         let (files, stored) = (self.files(), self.world.stored_plans());
         let mut expected = self.model.clone();
-        let (acts, told, candidates) = match step {
-            Step::Race(span, acts) => {
+        let (actions, observed, candidates) = match step {
+            Step::Race(span, actions) => {
                 self.world.jump(span);
                 expected.jump(span);
-                let told = self.race(&acts).await;
+                let observed = self.race(&actions).await;
                 let mut candidates = Vec::new();
-                let stopped = stoppable(&expected, &acts).into_iter().map(Part::PerhapsStopped);
-                explain(expected, &[parts(&acts, &told), stopped.collect()].concat(), &mut candidates);
-                (acts, told, candidates)
+                let stopped = stoppable(&expected, &actions).into_iter().map(Event::PossiblyStopped);
+                linearize(expected, &[events(&actions, &observed), stopped.collect()].concat(), &mut candidates);
+                (actions, observed, candidates)
             }
-            Step::Broken(act) => {
+            Step::FailCommits(action) => {
                 self.world.home.break_store();
-                let told = self.race(&[act]).await;
-                self.world.settle().await;
-                self.world.home.mend_store();
-                let word = expected.apply(act);
-                let admitted = matches!(told[0].word, "failed" | "error");
-                assert!(admitted || (told[0].word == word && expected == self.model), "a lost commit went unreported");
-                (vec![act], told, vec![self.model.clone()])
+                let observed = self.race(&[action]).await;
+                self.world.await_idle().await;
+                self.world.home.repair_store();
+                let status = expected.apply(action);
+                let admitted = matches!(observed[0].status, "failed" | "error");
+                assert!(
+                    admitted || (observed[0].status == status && expected == self.model),
+                    "a lost commit went unreported"
+                );
+                (vec![action], observed, vec![self.model.clone()])
             }
-            Step::Strand(plan) => {
+            Step::LoseOutcome(plan) => {
                 self.world.home.break_store_when("NEW.kind IN ('executed', 'failed', 'unknown')");
-                let told = self.race(&[Act::Confirm(plan)]).await;
-                assert_eq!(told[0].word, "running");
+                let observed = self.race(&[Action::Confirm(plan)]).await;
+                assert_eq!(observed[0].status, "running");
                 until("the effect lands", || self.files() != files).await;
                 self.world.jump(LEASE);
-                self.world.home.mend_store();
-                expected.strand(plan);
-                (vec![Act::Confirm(plan)], told, vec![expected])
+                self.world.home.repair_store();
+                expected.run_and_lose_outcome(plan);
+                (vec![Action::Confirm(plan)], observed, vec![expected])
             }
             Step::RollBack(plan) => {
                 self.world.home.dump();
                 self.run(plan).await;
                 self.world.home.roll_back();
                 let spent = self.files();
-                self.race(&[Act::Confirm(plan)]).await;
+                self.race(&[Action::Confirm(plan)]).await;
                 assert_eq!(self.files(), spent, "it ran again");
                 expected.run_and_roll_back(plan);
                 self.reached.insert("rolled_back");
@@ -114,72 +124,72 @@ impl Run<'_> {
                 let backup = self.world.home.backup();
                 self.run(plan).await;
                 assert_eq!(self.world.confirm_in_restored(&backup, plan).await.status.name(), "withdrawn");
-                expected.apply(Act::Confirm(plan));
+                expected.apply(Action::Confirm(plan));
                 self.reached.insert("restored");
                 (Vec::new(), Vec::new(), vec![expected])
             }
             Step::StopMidPlan => {
                 self.world.stop_mid_plan().await;
-                expected.apply(Act::StopWrites);
+                expected.apply(Action::StopWrites);
                 self.reached.insert("stopped_mid_plan");
                 (Vec::new(), Vec::new(), vec![expected])
             }
         };
-        self.world.settle().await;
-        self.keep_tickets(&acts, &told);
-        let made = self.world.tickets.len() - self.model.plans.len();
+        self.world.await_idle().await;
+        self.record_new_plans(&actions, &observed);
+        let made = self.world.plans.len() - self.model.plans.len();
         assert_eq!(self.world.stored_plans() - stored, made as i64, "a plan was stored that no one was shown");
 
-        let before = self.adopt(candidates, &files).await;
-        self.check_answers(&before, &acts, &told);
+        let before = self.advance_model(candidates, &files).await;
+        self.check_answers(&before, &actions, &observed);
         for user in (0..USERS).filter(|&user| self.model.removed[user]) {
-            self.world.enrol(user).await;
+            self.world.add_user(user).await;
         }
         self.model.replace_removed();
     }
 
-    /// Starts the acts together, each at either gate, and some a little late so that any can win.
-    async fn race(&mut self, acts: &[Act]) -> Vec<Told> {
+    /// Starts the actions together, each at either gate, and some a little late so that any can win.
+    async fn race(&mut self, actions: &[Action]) -> Vec<Observed> {
         let world = &*self.world;
-        let racers = acts.iter().map(|&act| {
+        let racers = actions.iter().map(|&action| {
             let (gate, delay) = (self.rng.usize(..2), self.rng.u64(..6).saturating_sub(2));
             async move {
-                if acts.len() > 1 && delay > 0 {
+                if actions.len() > 1 && delay > 0 {
                     tokio::time::sleep(Duration::from_millis(delay)).await;
                 }
-                world.perform(act, gate).await
+                world.perform(action, gate).await
             }
         });
-        let told = join_all(racers).await;
-        self.log.push(format!("    told {:?}", told.iter().map(|told| told.word).collect::<Vec<_>>()));
-        told
+        let observed = join_all(racers).await;
+        self.log.push(format!("    observed {:?}", observed.iter().map(|it| it.status).collect::<Vec<_>>()));
+        observed
     }
 
     async fn run(&mut self, plan: usize) {
-        self.race(&[Act::Confirm(plan)]).await;
-        self.world.settle().await;
+        self.race(&[Action::Confirm(plan)]).await;
+        self.world.await_idle().await;
     }
 
     fn files(&self) -> [File; SECRETS] {
         std::array::from_fn(|secret| self.world.file(secret))
     }
 
-    fn keep_tickets(&mut self, acts: &[Act], told: &[Told]) {
-        for (act, told) in acts.iter().zip(told) {
-            if let (Act::Plan(intent), Some(answer)) = (*act, &told.answer)
+    fn record_new_plans(&mut self, actions: &[Action], observed: &[Observed]) {
+        for (action, observed) in actions.iter().zip(observed) {
+            if let (Action::Plan(intent), Some(answer)) = (*action, &observed.answer)
                 && let Some(plan) = &answer.plan
-                && self.world.tickets.iter().all(|ticket| ticket.id != plan.id)
+                && self.world.plans.iter().all(|issued| issued.id != plan.id)
             {
-                self.world.tickets.push(Ticket { id: plan.id.clone(), token: answer.token.clone().unwrap(), intent });
+                self.world.plans.push(IssuedPlan { id: plan.id.clone(), token: answer.token.clone().unwrap(), intent });
             }
         }
     }
 
-    /// Moves on to the candidate that agrees with the disk and the store, and returns the model as it was.
-    async fn adopt(&mut self, candidates: Vec<Model>, earlier: &[File; SECRETS]) -> Model {
+    /// Replaces the model with the candidate that agrees with the disk and the store, and returns the previous model.
+    async fn advance_model(&mut self, candidates: Vec<Model>, earlier: &[File; SECRETS]) -> Model {
         let (files, read_only) = (self.files(), self.world.is_read_only().await);
         let mut histories = Vec::new();
-        for plan in 0..self.world.tickets.len() {
+        for plan in 0..self.world.plans.len() {
             histories.push(self.world.history(plan).await);
         }
         let agrees = |model: &&Model| {
@@ -193,7 +203,7 @@ impl Run<'_> {
         };
         let Some(model) = candidates.iter().find(agrees) else {
             panic!(
-                "no order of the acts explains this\nfiles: {earlier:?} -> {files:?}\nread-only: {read_only}\n\
+                "no order of the actions explains this\nfiles: {earlier:?} -> {files:?}\nread-only: {read_only}\n\
                  plans: {histories:?}\nbefore: {:?}\norders that explain the answers: {}, such as {:?}",
                 self.model,
                 candidates.len(),
@@ -203,16 +213,16 @@ impl Run<'_> {
         std::mem::replace(&mut self.model, model.clone())
     }
 
-    /// Holds each answer to the model, which by now is known to agree with the disk.
-    fn check_answers(&mut self, before: &Model, acts: &[Act], told: &[Told]) {
-        for (act, told) in acts.iter().zip(told) {
-            self.reached.insert(if *act == Act::TryDraft { "draft" } else { told.word });
-            let Some(answer) = &told.answer else { continue };
+    /// Checks each answer against the model, which by now is known to agree with the disk.
+    fn check_answers(&mut self, before: &Model, actions: &[Action], observed: &[Observed]) {
+        for (action, observed) in actions.iter().zip(observed) {
+            self.reached.insert(if *action == Action::TryDraft { "draft" } else { observed.status });
+            let Some(answer) = &observed.answer else { continue };
             let (Status::Plan(state), Some(report)) = (answer.status, &answer.plan) else {
                 assert!(matches!(answer.changed, None | Some(Some(false))) && answer.token.is_none(), "{answer:?}");
                 continue;
             };
-            let plan = self.world.tickets.iter().position(|ticket| ticket.id == report.id).unwrap();
+            let plan = self.world.plans.iter().position(|issued| issued.id == report.id).unwrap();
             assert!(self.model.plans[plan].history.contains(&state), "plan {plan} was never {state}");
             let changed = match state {
                 State::Executed => Some(true),
@@ -221,11 +231,11 @@ impl Run<'_> {
                 _ => Some(false),
             };
             assert_eq!(answer.changed, Some(changed), "{answer:?}");
-            if *act == Act::Confirm(plan) {
+            if *action == Action::Confirm(plan) {
                 let spent = before.plans[plan].history.contains(&State::Running);
-                assert!(answer.replayed == spent || (acts.len() > 1 && !spent), "{answer:?}");
+                assert!(answer.replayed == spent || (actions.len() > 1 && !spent), "{answer:?}");
                 self.reached.extend(spent.then_some("replayed"));
-                if acts.len() > 1 && before.would_run(plan) {
+                if actions.len() > 1 && before.would_run(plan) {
                     let ran = self.model.plans[plan].state() == State::Executed;
                     self.reached.insert(if ran { "race_ran" } else { "race_stopped" });
                 }
@@ -234,72 +244,78 @@ impl Run<'_> {
     }
 }
 
-/// Something that happens at one instant.
+/// One atomic event in a race. The checker looks for an order of these that the model allows.
 #[derive(Clone, Copy)]
-enum Part {
-    /// It happened, and was answered so.
-    Told(Act, &'static str),
-    /// It happened, and its answer may tell of a later instant.
-    Happened(Act),
-    Perhaps(Act),
+enum Event {
+    /// The action happened, and the model must give this status.
+    Observed(Action, &'static str),
+    /// The action happened, but its answer may reflect later events, so its status is not compared.
+    Happened(Action),
+    /// The action may or may not have happened.
+    Possible(Action),
     /// The plan may have started, and been stopped before its effect.
-    PerhapsStopped(usize),
+    PossiblyStopped(usize),
 }
 
-fn parts(acts: &[Act], told: &[Told]) -> Vec<Part> {
-    let confirm = |plan, word| match word {
+fn events(actions: &[Action], observed: &[Observed]) -> Vec<Event> {
+    let confirm = |plan, status| match status {
         "awaiting_approval" | "approved" | "running" | "executed" | "failed" | "denied" | "withdrawn" | "stale"
-            if acts.len() > 1 =>
+            if actions.len() > 1 =>
         {
-            Part::Happened(Act::Confirm(plan))
+            Event::Happened(Action::Confirm(plan))
         }
-        _ => Part::Told(Act::Confirm(plan), word),
+        _ => Event::Observed(Action::Confirm(plan), status),
     };
-    let split = |(&act, told): (&Act, &Told)| match (act, told.word) {
+    let split = |(&action, observed): (&Action, &Observed)| match (action, observed.status) {
         // It may have been dropped before it arrived, on its way, or with its answer ready.
-        (Act::Drop(plan, _), "dropped") => vec![Part::Perhaps(Act::Confirm(plan)), Part::Perhaps(Act::Abandon(plan))],
-        (Act::Confirm(plan) | Act::Drop(plan, _), word) => vec![confirm(plan, word)],
-        // The mode and the caller's standing are read on arrival, and the plan later.
-        (Act::Abandon(_), word)
-            if word != "refused" && acts.iter().any(|act| matches!(act, Act::StopWrites | Act::RemoveUser(_))) =>
-        {
-            vec![Part::Happened(act)]
+        (Action::Drop(plan, _), "dropped") => {
+            vec![Event::Possible(Action::Confirm(plan)), Event::Possible(Action::Abandon(plan))]
         }
-        (_, word) => vec![Part::Told(act, word)],
+        (Action::Confirm(plan) | Action::Drop(plan, _), status) => vec![confirm(plan, status)],
+        // The mode and the caller are checked on arrival and the plan is read later, so the answer may mix two states.
+        (Action::Abandon(_), status)
+            if status != "refused"
+                && actions.iter().any(|action| matches!(action, Action::StopWrites | Action::RemoveUser(_))) =>
+        {
+            vec![Event::Happened(action)]
+        }
+        (_, status) => vec![Event::Observed(action, status)],
     };
-    acts.iter().zip(told).flat_map(split).collect()
+    actions.iter().zip(observed).flat_map(split).collect()
 }
 
-/// The plans that an act in the race could stop after their claim.
-fn stoppable(model: &Model, acts: &[Act]) -> Vec<usize> {
+/// The plans that an action in the race could stop after their claim.
+fn stoppable(model: &Model, actions: &[Action]) -> Vec<usize> {
     let stops = |plan: usize| {
-        [Act::StopWrites, Act::RemoveUser(model.plans[plan].intent.agent)].iter().any(|it| acts.contains(it))
+        [Action::StopWrites, Action::RemoveUser(model.plans[plan].intent.agent)].iter().any(|it| actions.contains(it))
     };
-    let confirmed = acts
-        .iter()
-        .filter_map(|act| if let Act::Confirm(plan) | Act::Drop(plan, _) = *act { Some(plan) } else { None });
+    let confirmed = actions.iter().filter_map(|action| {
+        if let Action::Confirm(plan) | Action::Drop(plan, _) = *action { Some(plan) } else { None }
+    });
     confirmed.filter(|&plan| stops(plan)).collect()
 }
 
-/// Collects where the model ends under each order of `parts` that gives the answers that were heard.
-fn explain(model: Model, parts: &[Part], ends: &mut Vec<Model>) {
-    if parts.iter().all(|part| matches!(part, Part::Perhaps(_) | Part::PerhapsStopped(_))) && !ends.contains(&model) {
+/// Collects the model's final state for each order of `events` that gives the observed answers.
+fn linearize(model: Model, events: &[Event], ends: &mut Vec<Model>) {
+    if events.iter().all(|event| matches!(event, Event::Possible(_) | Event::PossiblyStopped(_)))
+        && !ends.contains(&model)
+    {
         ends.push(model.clone());
     }
-    for next in 0..parts.len() {
-        let (mut model, mut rest) = (model.clone(), parts.to_vec());
+    for next in 0..events.len() {
+        let (mut model, mut rest) = (model.clone(), events.to_vec());
         let fits = match rest.remove(next) {
-            // The model runs a plan in an instant.
-            Part::Told(act, "running") => model.apply(act) == "executed",
-            Part::Told(act, word) => model.apply(act) == word,
-            Part::PerhapsStopped(plan) => model.start_and_stop(plan),
-            Part::Happened(act) | Part::Perhaps(act) => {
-                model.apply(act);
+            // Execution is atomic in the model, so it says `executed` where the gate may still say `running`.
+            Event::Observed(action, "running") => model.apply(action) == "executed",
+            Event::Observed(action, status) => model.apply(action) == status,
+            Event::PossiblyStopped(plan) => model.start_and_stop(plan),
+            Event::Happened(action) | Event::Possible(action) => {
+                model.apply(action);
                 true
             }
         };
         if fits {
-            explain(model, &rest, ends);
+            linearize(model, &rest, ends);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! No message and no behaviour of a client makes the process grow without bound, or keeps people out.
+//! No client can make the process grow without bound, or keep approvers and admins from reaching it.
 
 mod connections;
 mod messages;
@@ -8,7 +8,7 @@ use std::net::SocketAddr;
 
 use serde_json::json;
 
-use crate::support::{Door, Home, REMOVE, Reply, Revision, Server, Wire, named};
+use crate::support::{EntryPoint, Home, HttpConnection, REMOVE, Reply, Revision, Server, named};
 
 /// The most memory that a process has had, in MiB.
 fn peak_mib(pid: u32) -> usize {
@@ -29,13 +29,13 @@ fn grows_less_than<T>(mib: usize, pid: u32, load: impl FnOnce() -> T) -> T {
 }
 
 /// A writable home, its server, and the token of the agent `bot`.
-struct Site {
+struct Setup {
     server: Server,
     home: Home,
     bot: String,
 }
 
-impl Site {
+impl Setup {
     /// The server may open this many descriptors.
     fn start(home: Home, descriptors: u32) -> Self {
         home.set_lifetime("wait", "10m");
@@ -52,21 +52,21 @@ impl Site {
     }
 
     /// Sends `message` as the agent, on a connection of its own.
-    fn post(&self, message: &str) -> Wire {
+    fn post(&self, message: &str) -> HttpConnection {
         let headers = [
             ("authorization", &*format!("Bearer {}", self.bot)),
             ("accept", "application/json, text/event-stream"),
             ("content-type", "application/json"),
             ("mcp-protocol-version", Revision::November2025.date()),
         ];
-        let mut wire = Wire::to(self.address());
-        wire.send("POST /mcp", &headers, message);
-        wire
+        let mut connection = HttpConnection::to(self.address());
+        connection.send("POST /mcp", &headers, message);
+        connection
     }
 
     /// Asserts that a probe is answered, and that an admin can turn writes off through the server.
     #[track_caller]
-    fn assert_people_get_in(&self) {
+    fn assert_probes_and_admins_are_served(&self) {
         self.server.request("GET /healthz", &[], "").is(200);
         self.home.pawl_as(&self.home.admin, &["read-only", "on", "--server", &self.server.url()]).ok();
         self.home.call(REMOVE, named("ANY")).is("refused").says("read-only");

@@ -1,4 +1,4 @@
-//! End-to-end tests of the real binary. They judge by what the disk saw, not by Pawl's report.
+//! End-to-end tests of the real binary. They check the target's own state, and not only what Pawl reports.
 //!
 //! One test binary, so that it is linked once. `support` is the harness; the rest are topics.
 
@@ -21,14 +21,17 @@ mod config;
 mod consent;
 mod deadlines;
 mod doctor;
+mod embedding;
 mod faults;
 mod grants;
 mod http;
 mod interleavings;
 mod key_order;
+mod layers;
 mod limits;
 mod mcp;
 mod numbers;
+mod packaging;
 mod processes;
 mod production;
 mod read_only;

@@ -4,24 +4,26 @@ use std::fs::{self, File};
 
 use serde_json::{Value, json};
 
-use crate::support::{ADD, Client, Door, Home, REMOVE, Revision, assert_mentions, home_for_tour, tour_every_status};
+use crate::support::{
+    ADD, Client, EntryPoint, Home, REMOVE, Revision, assert_mentions, check_every_status, home_for_every_status,
+};
 
 const LIST_CHANGED: &str = "notifications/tools/list_changed";
 
 #[test]
-fn the_greeting_agrees_a_revision_and_teaches_the_sequence() {
+fn the_handshake_agrees_a_revision_and_its_instructions_give_the_sequence() {
     let home = Home::new();
     for revision in Revision::ALL {
-        let greeting = &home.client_speaking(revision).greeting;
+        let handshake = &home.client_speaking(revision).handshake;
         if revision.is_stateless() {
-            let supported = greeting["supportedVersions"].to_string();
+            let supported = handshake["supportedVersions"].to_string();
             assert_mentions(&supported, &Revision::ALL.map(Revision::date));
         } else {
-            assert_eq!(greeting["protocolVersion"], revision.date());
-            assert_eq!(greeting["serverInfo"]["name"], "pawl");
+            assert_eq!(handshake["protocolVersion"], revision.date());
+            assert_eq!(handshake["serverInfo"]["name"], "pawl");
         }
-        assert_eq!(greeting["capabilities"]["tools"]["listChanged"], true);
-        assert_mentions(greeting["instructions"].as_str().unwrap(), &["confirm_token", "approv"]);
+        assert_eq!(handshake["capabilities"]["tools"]["listChanged"], true);
+        assert_mentions(handshake["instructions"].as_str().unwrap(), &["confirm_token", "approv"]);
     }
 }
 
@@ -64,9 +66,9 @@ fn tools_are_described_truthfully_and_alike_in_every_revision() {
 #[test]
 fn every_status_fits_the_output_schema_in_every_revision() {
     for revision in Revision::ALL {
-        let home = home_for_tour();
+        let home = home_for_every_status();
         let client = home.client_speaking(revision);
-        tour_every_status(&home, &client, &client.tools());
+        check_every_status(&home, &client, &client.tools());
     }
 }
 
@@ -78,7 +80,7 @@ fn the_tool_list_is_not_to_be_shared_or_kept() {
 }
 
 #[test]
-fn a_flip_of_the_mode_in_another_process_is_announced() {
+fn a_change_of_mode_in_another_process_is_announced() {
     let home = Home::initialized();
     let clients = Revision::ALL.map(|revision| {
         let client = home.client_speaking(revision);
@@ -161,7 +163,7 @@ fn stdin_and_stdout_may_be_plain_files() {
 }
 
 #[test]
-fn a_client_that_leaves_without_a_word_is_no_error() {
+fn a_client_that_closes_without_sending_anything_is_no_error() {
     assert_eq!(Home::new().pawl(&["serve"]).ok().stdout, "");
 }
 

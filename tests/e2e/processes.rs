@@ -5,7 +5,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Door, Home, REMOVE, named};
+use crate::support::{Client, EntryPoint, Home, REMOVE, named};
 
 /// Makes the same call on every server at once.
 fn call_all(clients: &[Client], tool: &str, arguments: &Value) -> Vec<Value> {
@@ -124,7 +124,7 @@ fn a_plan_whose_executor_died_becomes_unknown_and_never_runs_again() {
     let home = Home::new();
     home.set_lifetime("lease", "1s");
     let plan = home.approved_removal(&home, "KEY");
-    home.strand(&plan);
+    home.crash_while_running(&plan);
     home.put_secret("KEY");
 
     let client = home.client();

@@ -1,8 +1,8 @@
-//! What operators rely on.
+//! Running in production: backups, restores, upgrades, replicas, monitoring and a full disk.
 
 mod disk;
-mod keeping;
-mod looking;
+mod inspection;
+mod maintenance;
 mod postgres;
 mod restoring;
 mod secret_key;
@@ -25,13 +25,13 @@ fn bump(tag: &str) -> Value {
     json!({"key": "k", "tag": tag})
 }
 
-/// Lets `local` add any secret unasked, nine times.
-fn grant_adding(home: &Home) {
+/// Grants `local` nine uses of `secrets_add` without approval.
+fn grant_secret_adds(home: &Home) {
     let terms = ["--caller", "local", "--tool", ADD, "--resource", "*", "--for", "1h", "--uses", "9"];
     home.pawl_as(&home.admin, &[&["grant", "add"], &terms[..]].concat()).ok();
 }
 
-/// The counter plugin's backend. It answers nothing while `hold` is locked.
+/// The counter plugin's backend. Its replies can be delayed by locking `hold`.
 struct Backend {
     mock: HttpMock,
     hold: Arc<Mutex<()>>,
@@ -39,13 +39,13 @@ struct Backend {
 }
 
 impl Backend {
-    /// `held` starts the paths that wait for `hold`.
+    /// Requests whose path starts with `held` wait until `hold` is free.
     fn for_home(home: &Home, held: &'static str, keys: &str) -> Self {
         let (hold, bumps) = (Arc::new(Mutex::new(())), Arc::<Mutex<Vec<String>>>::default());
-        let (gate, seen) = (Arc::clone(&hold), Arc::clone(&bumps));
+        let (blocker, seen) = (Arc::clone(&hold), Arc::clone(&bumps));
         let mock = HttpMock::start(None, move |request| {
             seen.lock().extend(request.path().strip_prefix("/bumps/").map(String::from));
-            drop(request.path().starts_with(held).then(|| gate.lock()));
+            drop(request.path().starts_with(held).then(|| blocker.lock()));
             Response::json(200, json!(0))
         });
         home.add_plugin("counter", &fixture("counter"), &format!("url = {:?}\n{keys}", mock.url));

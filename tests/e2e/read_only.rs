@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{ADD, Client, Door, Home, Plan, REMOVE, Revision, Server, assert_mentions, named, valued};
+use crate::support::{ADD, Client, EntryPoint, Home, Plan, REMOVE, Revision, Server, assert_mentions, named, valued};
 
 const READS: [&str; 3] = ["pawl_cancel", "pawl_status", "secrets_list"];
 
@@ -13,12 +13,12 @@ fn sorted_tools(client: &Client) -> Vec<String> {
 }
 
 #[track_caller]
-fn assert_refuses_writes(home: &Home, door: &impl Door) {
+fn assert_refuses_writes(home: &Home, entry_point: &impl EntryPoint) {
     home.put_secret("KEY");
-    door.call(REMOVE, named("KEY")).is("refused").changed(false).says("read-only");
-    door.call(ADD, valued("NEW", "value")).is("refused");
-    door.call("pawl_undo", json!({"plan_id": "any"})).is("refused").says("read-only");
-    door.call("secrets_list", json!({})).is("ok");
+    entry_point.call(REMOVE, named("KEY")).is("refused").changed(false).says("read-only");
+    entry_point.call(ADD, valued("NEW", "value")).is("refused");
+    entry_point.call("pawl_undo", json!({"plan_id": "any"})).is("refused").says("read-only");
+    entry_point.call("secrets_list", json!({})).is("ok");
     assert!(home.has_secret("KEY") && !home.has_secret("NEW"));
 }
 
@@ -135,11 +135,11 @@ fn allow_lists_the_only_tools_that_can_be_called() {
     home.prepend_config(r#"allow = ["secrets_a*", "secrets_list"]"#);
     let client = home.client();
     assert_eq!(sorted_tools(&client), [ADD, "secrets_list"]);
-    for door in [&client as &dyn Door, &home] {
-        door.call(REMOVE, named("KEY")).is("refused").says("allow");
-        door.confirm(&plan).is("refused");
-        door.call("pawl_status", json!({})).is("refused");
-        door.call(ADD, valued("NEW", "value")).is("planned");
+    for entry_point in [&client as &dyn EntryPoint, &home] {
+        entry_point.call(REMOVE, named("KEY")).is("refused").says("allow");
+        entry_point.confirm(&plan).is("refused");
+        entry_point.call("pawl_status", json!({})).is("refused");
+        entry_point.call(ADD, valued("NEW", "value")).is("planned");
     }
     assert!(home.has_secret("KEY"));
 }

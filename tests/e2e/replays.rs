@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{ADD, Door, Home, Plan, valued};
+use crate::support::{ADD, EntryPoint, Home, Plan, valued};
 
 #[test]
 fn whatever_has_since_happened_to_its_plugin() {

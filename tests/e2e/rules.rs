@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{ADD, Door, Home, REMOVE, Revision, assert_mentions, fixture, named, valued};
+use crate::support::{ADD, EntryPoint, Home, REMOVE, Revision, assert_mentions, fixture, named, valued};
 
-fn ruled(rules: &[&str]) -> Home {
+fn home_with_rules(rules: &[&str]) -> Home {
     let home = Home::new();
     rules.iter().for_each(|rule| home.append_config(&format!("[[rules]]\n{rule}")));
     home
@@ -16,7 +16,7 @@ fn explain(home: &Home, tool: &str, arguments: Value) -> Value {
 
 #[test]
 fn a_denial_names_its_rule_and_prompts_no_one() {
-    let home = ruled(&[
+    let home = home_with_rules(&[
         "name = \"production\"\nresources = [\"workspace/PROD_*\"]\ndeny = true",
         "tools = [\"secrets_list\"]\ndeny = true",
     ]);
@@ -33,7 +33,7 @@ fn a_denial_names_its_rule_and_prompts_no_one() {
 
 #[test]
 fn a_quorum_is_of_different_people_who_are_still_approvers() {
-    let home = ruled(&["approvals = 2"]);
+    let home = home_with_rules(&["approvals = 2"]);
     let [ana, ben, _] = ["ana", "ben", "cy"].map(|name| home.add_user(name, "approver"));
     let plan = home.requested_removal(&home, "KEY");
     home.decide(&ana, "approve", &plan).ok();
@@ -54,7 +54,7 @@ fn a_quorum_is_of_different_people_who_are_still_approvers() {
 
 #[test]
 fn of_several_matches_the_strictest_wins() {
-    let home = ruled(&[
+    let home = home_with_rules(&[
         "approvals = 0",
         "name = \"dba\"\napprovers = [\"ana\", \"ben\"]",
         "risk = \"low\"\napprovers = [\"ben\", \"admin\"]",
@@ -69,8 +69,8 @@ fn of_several_matches_the_strictest_wins() {
 }
 
 #[test]
-fn an_opt_out_is_audited_and_never_reaches_a_grave_plan_or_another_resource() {
-    let home = ruled(&["name = \"scratch\"\nresources = [\"workspace/TMP_*\"]\napprovals = 0"]);
+fn an_opt_out_is_audited_and_never_covers_a_high_risk_plan_or_another_resource() {
+    let home = home_with_rules(&["name = \"scratch\"\nresources = [\"workspace/TMP_*\"]\napprovals = 0"]);
     let plan = home.plan(ADD, valued("TMP_A", "value"));
     assert!(!home.has_secret("TMP_A"), "the preview still comes first");
     home.confirm(&plan).is("executed");
@@ -83,7 +83,7 @@ fn an_opt_out_is_audited_and_never_reaches_a_grave_plan_or_another_resource() {
 
 #[test]
 fn a_longer_lifetime_needs_every_resource_to_have_it() {
-    let home = ruled(&["resources = [\"data/first\", \"workspace/*\"]\nlifetimes = { approval = \"3h\" }"]);
+    let home = home_with_rules(&["resources = [\"data/first\", \"workspace/*\"]\nlifetimes = { approval = \"3h\" }"]);
     home.add_plugin("rogue", &fixture("rogue"), "dirs = { data = \"secrets/global\" }");
     assert_mentions(&explain(&home, ADD, valued("NEW", "v")).to_string(), &["3h to decide"]);
     assert_mentions(&explain(&home, "rogue_behaves", json!({})).to_string(), &["10m to decide"]);
@@ -93,7 +93,7 @@ fn a_longer_lifetime_needs_every_resource_to_have_it() {
 
 #[test]
 fn an_independent_rule_keeps_the_agents_owner_from_approving() {
-    let home = ruled(&["name = \"four eyes\"\nindependent = true"]);
+    let home = home_with_rules(&["name = \"four eyes\"\nindependent = true"]);
     let ana = home.add_user("ana", "approver");
     let bot =
         home.pawl_as(&home.admin, &["user", "add", "bot", "--role", "agent", "--owner", "ana", "--json"]).ok().json();
@@ -119,7 +119,7 @@ fn a_rule_made_stricter_after_the_approval_still_holds() {
 
 #[test]
 fn the_caller_and_doctor_say_at_once_that_too_few_could_approve() {
-    let home = ruled(&["name = \"three\"\napprovals = 3"]);
+    let home = home_with_rules(&["name = \"three\"\napprovals = 3"]);
     home.put_secret("KEY");
     home.call(REMOVE, named("KEY")).is("refused").says("three");
     assert_mentions(&home.pawl(&["doctor"]).refused().stdout, &["three", "only 1"]);
@@ -138,13 +138,13 @@ fn a_rule_that_could_do_nothing_stops_the_server() {
         ("deny = true\napprovals = 1", "both"),
         ("approvals = 2\napprovers = [\"ana\"]", "more approvals"),
     ] {
-        assert_mentions(&ruled(&[rule]).pawl(&["serve"]).refused().stderr, &["pawl.toml:", words, "help: "]);
+        assert_mentions(&home_with_rules(&[rule]).pawl(&["serve"]).refused().stderr, &["pawl.toml:", words, "help: "]);
     }
 }
 
 #[test]
 fn explain_says_what_would_happen_and_leaves_no_trace() {
-    let home = ruled(&["name = \"pair\"\ntools = [\"secrets_remove\"]\napprovals = 2"]);
+    let home = home_with_rules(&["name = \"pair\"\ntools = [\"secrets_remove\"]\napprovals = 2"]);
     home.add_user("ana", "approver");
     home.put_secret("KEY");
     let before = home.audit();

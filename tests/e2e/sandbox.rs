@@ -1,4 +1,4 @@
-//! What a hostile or broken plugin can and cannot do. `tests/fixtures/rogue` plays the part.
+//! What a hostile or broken plugin can and cannot do. The plugin is `tests/fixtures/rogue`.
 
 mod effects;
 mod identities;
@@ -14,15 +14,15 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::support::{Answer, Client, Door, Home, Plan, fixture};
+use crate::support::{Answer, Client, EntryPoint, Home, Plan, fixture};
 
 /// A server whose only plugin is the rogue, with the directory `data`.
-struct Cage {
+struct RogueServer {
     client: Client,
     home: Home,
 }
 
-impl Cage {
+impl RogueServer {
     fn new() -> Self {
         Self::with("")
     }

@@ -9,7 +9,9 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::support::{Answer, Door, Home, PATIENCE, REMOVE, Revision, Server, home_for_tour, tour_every_status};
+use crate::support::{
+    Answer, EntryPoint, Home, REMOVE, Revision, Server, TIMEOUT, check_every_status, home_for_every_status,
+};
 
 /// An SDK's client, connected to a server.
 struct Sdk {
@@ -59,9 +61,9 @@ fn read(relay: &mut impl BufRead) -> Value {
     serde_json::from_str(&line.unwrap()).unwrap()
 }
 
-impl Door for Sdk {
+impl EntryPoint for Sdk {
     fn call(&self, tool: &str, arguments: Value) -> Answer {
-        self.call_within(PATIENCE.as_secs_f64(), tool, arguments).expect("the call timed out")
+        self.call_within(TIMEOUT.as_secs_f64(), tool, arguments).expect("the call timed out")
     }
 }
 
@@ -73,9 +75,9 @@ impl Drop for Sdk {
 }
 
 fn exercise(relay: &[&str], revision: Revision) {
-    let home = home_for_tour();
+    let home = home_for_every_status();
     let sdk = Sdk::on_stdio(&home, relay, revision);
-    tour_every_status(&home, &sdk, &sdk.tools);
+    check_every_status(&home, &sdk, &sdk.tools);
 
     let home = Home::new();
     home.set_lifetime("wait", "10m");
@@ -85,7 +87,7 @@ fn exercise(relay: &[&str], revision: Revision) {
     }
 }
 
-/// A client that times out takes its request with it.
+/// Checks that a call which the SDK times out has its plan withdrawn.
 fn time_out(home: &Home, sdk: &Sdk) {
     let plan = home.requested_removal(sdk, "KEY");
     assert!(sdk.call_within(0.5, REMOVE, plan.confirming()).is_none());

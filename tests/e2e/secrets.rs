@@ -5,7 +5,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 
 use serde_json::{Value, json};
 
-use crate::support::{ADD, Door, Home, REMOVE, assert_mentions, named, valued};
+use crate::support::{ADD, EntryPoint, Home, REMOVE, assert_mentions, named, valued};
 
 const REMOVE_MANY: &str = "secrets_remove_many";
 

@@ -1,10 +1,10 @@
-//! What the store cannot record does not happen.
+//! No step takes effect unless the store commits its record.
 
 use std::fs;
 
 use serde_json::json;
 
-use crate::support::{Door, Home, REMOVE, assert_mentions, named};
+use crate::support::{EntryPoint, Home, REMOVE, assert_mentions, named};
 
 #[test]
 fn no_step_is_taken_while_the_store_is_unwritable_and_each_works_afterwards() {
@@ -15,18 +15,18 @@ fn no_step_is_taken_while_the_store_is_unwritable_and_each_works_afterwards() {
     home.break_store();
     let unplanned = client.call(REMOVE, named("KEY")).is("failed").changed(false);
     assert!(unplanned.get("token").is_none());
-    home.mend_store();
+    home.repair_store();
     let plan = client.plan(REMOVE, named("KEY"));
 
     home.break_store();
     client.confirm(&plan).is("failed").changed(false);
     assert!(home.approvals().is_empty());
-    home.mend_store();
+    home.repair_store();
     client.confirm(&plan).is("awaiting_approval");
 
     home.break_store();
     home.approve(&plan).refused();
-    home.mend_store();
+    home.repair_store();
     client.status(&plan).is("awaiting_approval");
     home.approve(&plan).ok();
 
@@ -34,7 +34,7 @@ fn no_step_is_taken_while_the_store_is_unwritable_and_each_works_afterwards() {
     client.confirm(&plan).is("failed").changed(false);
     home.confirm(&plan).is("failed").changed(false);
     assert!(home.has_secret("KEY"));
-    home.mend_store();
+    home.repair_store();
     client.redeem(&plan).is("executed");
     assert!(!home.has_secret("KEY"));
     home.pawl(&["audit", "verify"]).ok();

@@ -1,6 +1,6 @@
 //! Who may decide and administer, and how votes count.
 
-use crate::support::{Door, Home, REMOVE, assert_mentions, named};
+use crate::support::{EntryPoint, Home, REMOVE, assert_mentions, named};
 
 #[test]
 fn users_are_added_listed_and_removed_on_the_record() {
@@ -71,7 +71,7 @@ fn one_person_votes_once() {
 }
 
 #[test]
-fn an_approval_falls_with_its_approver_even_if_the_name_is_given_again() {
+fn removing_an_approver_voids_their_approval_even_if_the_name_is_reused() {
     for successor in ["ben", "ana"] {
         let home = Home::new();
         let ana = home.add_user("ana", "approver");

@@ -1,4 +1,4 @@
-//! Notices are signed, in order, sent from the store, and never in a call's way.
+//! Webhook notices are signed, in order, sent from the store, and never delay a call.
 
 use std::fs;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use serde_json::json;
 
 use crate::support::mock::{HttpMock, Request, Response};
-use crate::support::{ADD, Door, Home, assert_mentions, eventually, fixture, valued};
+use crate::support::{ADD, EntryPoint, Home, assert_mentions, eventually, fixture, valued};
 
 const KEY: &[u8] = b"a signing key of thirty-two bytes";
 
@@ -33,7 +33,7 @@ impl Receiver {
         Self { mock, status }
     }
 
-    /// The requests since the last time, up to one that holds `text`.
+    /// Takes the mock's requests until one holds `text`, and returns them all.
     fn until(&self, text: &str) -> Vec<Request> {
         let mut seen = Vec::new();
         eventually(&format!("a notice holds {text}"), || {

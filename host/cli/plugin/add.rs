@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use super::inspect::{Inspected, inspect};
+use crate::admin::make_private;
 use crate::catalog::{Catalog, Loader};
 use crate::cli::shell::Shell;
 use crate::config::{Config, Edit, check_instance_name};
-use crate::contract::{Auth, Tool};
-use crate::error::{Context, Error, Result};
-use crate::home::make_private;
-use crate::text::inert;
+use crate::error::{Error, Result};
+use crate::sandbox::contract::{Auth, Tool};
+use crate::text::escape;
+use anyhow::Context;
 
 #[derive(clap::Args)]
 pub struct Add {
@@ -53,7 +54,7 @@ impl Add {
         plugin.name = self.name.clone().or(rebuilt).unwrap_or(plugin.name);
         let name = &plugin.name;
         check_instance_name(name).map_err(|why| Error::new(why).help("choose a name with --name"))?;
-        // Its target and credentials would pass to other code.
+        // Replacing the source would hand the instance's target and credentials to a different plugin.
         if let Some(other) = plugins.get(name).filter(|other| *other.source.get_ref() != plugin.source) {
             return Err(Error::new(format!("`{name}` already names {}, so their tools would clash", other.source))
                 .help(format!("choose another with --name, or first run `pawl plugin remove {name}`")));
@@ -68,7 +69,7 @@ impl Add {
         table
             .dirs
             .values()
-            .for_each(|dir| shell.say(format!("Directory: {}", inert(&home.join(dir).display().to_string()))));
+            .for_each(|dir| shell.say(format!("Directory: {}", escape(&home.join(dir).display().to_string()))));
         let accepted = self.yes || (shell.is_interactive() && shell.agrees("\nAccept, and pin this digest?").await?);
         if !accepted {
             return Err(Error::new("the plugin was not accepted, so nothing was changed")

@@ -8,13 +8,14 @@ use serde_json::{Value, json};
 
 use super::COMPONENT;
 use crate::cli::shell::{Shell, quoted};
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
+use anyhow::Context;
 
 const TARGET: &str = "wasm32-wasip2";
 
 pub fn run(shell: &Shell, dir: &Path) -> Result<()> {
     let shown = quoted(dir);
-    let dir = &dir.canonicalize().context(format_args!("cannot open {shown}"))?;
+    let dir = &dir.canonicalize().with_context(|| format!("cannot open {shown}"))?;
     if dir.join("Cargo.toml").is_file() {
         rust(dir)?;
     } else if dir.join("plugin.py").is_file() {
@@ -77,7 +78,8 @@ fn rust(dir: &Path) -> Result<()> {
     let built = built.filter_map(|file| file.as_str().map(String::from)).find(|file| file.ends_with(".wasm"));
     let built = built
         .ok_or_else(|| Error::new("cargo built no component").help("set `crate-type = [\"cdylib\"]` under [lib]"))?;
-    std::fs::copy(built, dir.join(COMPONENT)).map(drop).context("cannot copy the component")
+    std::fs::copy(built, dir.join(COMPONENT)).context("cannot copy the component")?;
+    Ok(())
 }
 
 /// The project's own copy of a tool, or else the one on the path.
@@ -97,6 +99,6 @@ fn finish(command: &mut Command, install: &str) -> Result<String> {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             Err(Error::new(format!("`{tool}` is not installed")).help(install))
         }
-        Err(error) => Err(error).context(format_args!("cannot run `{tool}`")),
+        Err(error) => Err(error).with_context(|| format!("cannot run `{tool}`"))?,
     }
 }

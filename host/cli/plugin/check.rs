@@ -3,12 +3,13 @@
 use serde_json::json;
 
 use super::inspect::{Inspected, inspect};
+use crate::admin::unstable_fields;
 use crate::catalog::{Catalog, Loader, nearest};
 use crate::cli::shell::Shell;
 use crate::config::{self, Edit};
-use crate::error::{Context, Error, Result};
-use crate::gate::unsteady_fields;
-use crate::text::inert;
+use crate::error::{Error, Result};
+use crate::text::escape;
+use anyhow::Context;
 
 #[derive(clap::Args)]
 pub struct Check {
@@ -28,7 +29,7 @@ pub struct Check {
 
 impl Check {
     pub async fn run(self, shell: &Shell) -> Result<()> {
-        // An author may have no home. One who has saves compiling twice.
+        // An author may have no home. If there is one, its cache avoids compiling the component twice.
         let scratch = tempfile::tempdir().context("cannot make a scratch directory")?;
         let home = shell.home().ok().filter(|home| home.join(config::FILE).is_file());
         let loader = Loader::new(home.as_deref().unwrap_or(scratch.path()));
@@ -37,22 +38,22 @@ impl Check {
         shell.say(plugin.text());
         let (mut report, mut verdict) = (plugin.json(), "\nIt meets the contract.".to_owned());
         if let Some(tool) = &self.tool {
-            let unsteady = self.rehearse(shell, &plugin, tool, &loader).await?;
-            verdict += if unsteady.is_empty() {
+            let unstable = self.plan_twice(shell, &plugin, tool, &loader).await?;
+            verdict += if unstable.is_empty() {
                 " Two plans a second apart were the same."
             } else {
                 shell.fail();
                 " But its plans would go stale by themselves. Move these to the notes:"
             };
-            verdict.extend(unsteady.iter().map(|field| format!("\n  {}", inert(field))));
-            report["unsteady"] = json!(unsteady);
+            verdict.extend(unstable.iter().map(|field| format!("\n  {}", escape(field))));
+            report["unsteady"] = json!(unstable);
         }
         shell.report(report, verdict);
         Ok(())
     }
 
     /// Runs the component in the instance's place, in a configuration that is never written.
-    async fn rehearse(&self, shell: &Shell, plugin: &Inspected, tool: &str, loader: &Loader) -> Result<Vec<String>> {
+    async fn plan_twice(&self, shell: &Shell, plugin: &Inspected, tool: &str, loader: &Loader) -> Result<Vec<String>> {
         let (mut edit, name) = (Edit::begin(&shell.home()?)?, &plugin.name);
         if !edit.has_plugin(name) {
             return Err(Error::new(format!("there is no instance `{name}`")).help("`pawl plugin list` names them"));
@@ -63,6 +64,6 @@ impl Check {
         catalog.require(name)?;
         let absent = || Error::new(format!("there is no tool `{tool}`")).help(nearest(tool, catalog.tools.keys()));
         let tool = catalog.tools.get(&format!("{name}_{}", tool.strip_prefix(&format!("{name}_")).unwrap_or(tool)));
-        unsteady_fields(tool.ok_or_else(absent)?, &self.arguments).await
+        unstable_fields(tool.ok_or_else(absent)?, &self.arguments).await
     }
 }

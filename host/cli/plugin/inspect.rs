@@ -8,15 +8,16 @@ use serde_json::{Value, json};
 
 use super::COMPONENT;
 use crate::catalog::Loader;
-use crate::contract::{Auth, Manifest, Tool};
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::plan::Risk;
-use crate::text::inert;
+use crate::sandbox::contract::{Auth, Manifest, Tool};
+use crate::text::escape;
+use anyhow::Context;
 
 pub struct Inspected {
     /// As the configuration spells it.
     pub source: String,
-    /// What to call it, unless someone says otherwise.
+    /// The default name for its instance.
     pub name: String,
     pub digest: String,
     pub manifest: Manifest,
@@ -34,13 +35,14 @@ pub async fn inspect(source: &str, loader: &Loader) -> Result<Inspected> {
         Some(name) => (source.to_owned(), name.to_owned()),
         None => {
             let path = if Path::new(source).is_dir() { Path::new(source).join(COMPONENT) } else { source.into() };
-            let found = path.canonicalize().context(format_args!("cannot read {}", path.display()));
-            let path = found
-                .map_err(|error| error.help("name a component, or a project that `pawl plugin build` has built"))?;
+            let found = path.canonicalize().with_context(|| format!("cannot read {}", path.display()));
+            let path = found.map_err(|error| {
+                Error::from(error).help("name a component, or a project that `pawl plugin build` has built")
+            })?;
             (path.to_str().ok_or_else(|| Error::new("the path is not UTF-8"))?.to_owned(), name_of(&path))
         }
     };
-    // The compiler does not say how far it has come, so the bar shows only that it is at work.
+    // The compiler reports no progress, so the bar shows only activity.
     let style =
         ProgressStyle::with_template("{spinner} Compiling, this once: {elapsed}").expect("the template is sound");
     let bar = ProgressBar::new_spinner()
@@ -63,7 +65,7 @@ impl Inspected {
             .manifest
             .reads
             .iter()
-            .map(|route| json!({ "route": route.to_string(), "plain_get": route.is_plain() }));
+            .map(|route| json!({ "route": route.to_string(), "plain_get": route.is_safe_method() }));
         json!({
             "name": self.name,
             "source": self.source,
@@ -75,7 +77,7 @@ impl Inspected {
     }
 
     pub fn text(&self) -> String {
-        let mut lines = vec![inert(&self.source), format!("sha256 {}", self.digest), "\nTools:".into()];
+        let mut lines = vec![escape(&self.source), format!("sha256 {}", self.digest), "\nTools:".into()];
         for Tool { name, description, write, .. } in &self.manifest.tools {
             let kind = write.map_or("read".into(), |traits| {
                 format!(
@@ -84,17 +86,18 @@ impl Inspected {
                     if traits.reversible { "" } else { "ir" }
                 )
             });
-            lines.push(format!("  {}_{name} ({kind})\n      {}", inert(&self.name), inert(description)));
+            lines.push(format!("  {}_{name} ({kind})\n      {}", escape(&self.name), escape(description)));
         }
         lines.push(format!(
             "\nReads that it makes without asking:{}",
             if self.manifest.reads.is_empty() { " none on the network" } else { "" }
         ));
         for route in &self.manifest.reads {
-            let flag = if route.is_plain() { "" } else { "   ! not a plain GET: make sure that it changes nothing" };
-            lines.push(format!("  {}{flag}", inert(&route.to_string())));
+            let flag =
+                if route.is_safe_method() { "" } else { "   ! not a plain GET: make sure that it changes nothing" };
+            lines.push(format!("  {}{flag}", escape(&route.to_string())));
         }
-        lines.push(format!("Credential: {}", inert(&self.auth())));
+        lines.push(format!("Credential: {}", escape(&self.auth())));
         lines.join("\n")
     }
 

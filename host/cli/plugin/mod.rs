@@ -14,7 +14,7 @@ use super::shell::Shell;
 use crate::catalog::{Catalog, Loader};
 use crate::config::{Config, Edit};
 use crate::error::{Error, Result};
-use crate::text::{count, inert};
+use crate::text::{count, escape};
 
 #[derive(clap::Subcommand)]
 pub enum Plugin {
@@ -75,7 +75,7 @@ async fn list(shell: &Shell) -> Result<()> {
             Some(digest) => format!("{}, sha256 {digest}", count(tools.len(), "tool")),
             None => format!("REFUSED: {}", refused.cloned().unwrap_or_default()),
         };
-        lines.push(inert(&format!("{name}  {}  {state}", table.source)));
+        lines.push(escape(&format!("{name}  {}  {state}", table.source)));
         plugins
             .push(json!({ "name": name, "source": table.source, "sha256": digest, "tools": tools, "error": refused }));
     }

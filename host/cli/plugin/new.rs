@@ -9,10 +9,18 @@ use serde_json::json;
 use super::Language;
 use crate::cli::shell::{Shell, quoted};
 use crate::config::check_instance_name;
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
+use anyhow::Context;
 
-/// A directory for each language, and the Rust SDK's sources. A name that cargo or git would act on ends in `.in`.
-static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/host/cli/templates");
+// A project is a language's template and a copy of its SDK, since the SDKs are in no registry.
+// The Rust template holds its SDK as the link `pawl-sdk/src`, which also gets those sources into the `.crate`.
+static RUST: &[Dir] = &[include_dir!("$CARGO_MANIFEST_DIR/guest-sdk/rust/template")];
+static PYTHON: &[Dir] = &[
+    include_dir!("$CARGO_MANIFEST_DIR/guest-sdk/python/template"),
+    include_dir!("$CARGO_MANIFEST_DIR/guest-sdk/python/sdk"),
+];
+static JS: &[Dir] =
+    &[include_dir!("$CARGO_MANIFEST_DIR/guest-sdk/js/template"), include_dir!("$CARGO_MANIFEST_DIR/guest-sdk/js/sdk")];
 const CONTRACT: &str = include_str!("../../../wit/plugin.wit");
 
 pub fn run(shell: &Shell, dir: &Path, language: Language) -> Result<()> {
@@ -21,19 +29,17 @@ pub fn run(shell: &Shell, dir: &Path, language: Language) -> Result<()> {
     if fs::read_dir(dir).is_ok_and(|mut entries| entries.next().is_some()) {
         return Err(Error::new(format!("{} is not empty", dir.display())).help("name a new directory"));
     }
-    // The SDK is not on crates.io, so a project carries its own copy.
-    let (files, contract, source) = match language {
-        Language::Rust => {
-            ([template("rust", ""), template("sdk", "pawl-sdk/src")].concat(), "pawl-sdk/wit", "src/lib.rs")
-        }
-        Language::Python => (template("python", ""), "wit", "plugin.py"),
-        Language::Js => (template("js", ""), "wit", "plugin.js"),
+    let (embedded, contract, source) = match language {
+        Language::Rust => (RUST, "pawl-sdk/wit", "src/lib.rs"),
+        Language::Python => (PYTHON, "wit", "plugin.py"),
+        Language::Js => (JS, "wit", "plugin.js"),
     };
-    for (path, text) in files.into_iter().chain([(Path::new(contract).join("plugin.wit"), CONTRACT)]) {
+    for (path, text) in project_files(embedded).into_iter().chain([(Path::new(contract).join("plugin.wit"), CONTRACT)])
+    {
         let path = dir.join(path);
         let written = fs::create_dir_all(path.parent().unwrap_or(dir))
             .and_then(|()| fs::write(&path, text.replace("PLUGIN_NAME", &name)));
-        written.context(format_args!("cannot write {}", path.display()))?;
+        written.with_context(|| format!("cannot write {}", path.display()))?;
     }
     let shown = quoted(dir);
     let text = format!(
@@ -43,14 +49,16 @@ pub fn run(shell: &Shell, dir: &Path, language: Language) -> Result<()> {
     Ok(())
 }
 
-/// A template's files, with their paths moved `under` a directory.
-fn template(name: &str, under: &str) -> Vec<(PathBuf, &'static str)> {
-    let mut entries: Vec<_> = TEMPLATES.get_dir(name).iter().flat_map(|dir| dir.entries()).collect();
+/// Each file's path in the project, and its text. A name that cargo or git would act on is stored with the
+/// suffix `.in`, which is dropped here.
+fn project_files(embedded: &'static [Dir]) -> Vec<(PathBuf, &'static str)> {
+    let mut entries: Vec<_> = embedded.iter().flat_map(Dir::entries).collect();
     let mut files = Vec::new();
     while let Some(entry) = entries.pop() {
         entries.extend(entry.children());
-        let path = Path::new(under).join(entry.path().iter().skip(1).collect::<PathBuf>());
-        let path = if path.extension().is_some_and(|it| it == "in") { path.with_extension("") } else { path };
+        let path = entry.path();
+        let path =
+            if path.extension().is_some_and(|it| it == "in") { path.with_extension("") } else { path.to_owned() };
         files.extend(DirEntry::as_file(entry).and_then(|file| file.contents_utf8()).map(|text| (path, text)));
     }
     files

@@ -10,6 +10,7 @@ UPDATE meta SET name = 'oidc_issuer' WHERE name = 'issuer';
 ALTER TABLE users RENAME COLUMN token_hash TO token_sha256;
 ALTER TABLE plans RENAME COLUMN cleared TO may_be_sent;
 ALTER TABLE plans RENAME COLUMN doubt TO needs_finding;
+ALTER TABLE calls RENAME COLUMN ticket TO call_id;
 
 -- The part of a plan's token that follows its id.
 ALTER TABLE plans ADD COLUMN token TEXT NOT NULL DEFAULT '';

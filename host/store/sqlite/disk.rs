@@ -11,7 +11,7 @@ use rustix::fs::FallocateFlags;
 use crate::error::{Error, Result};
 use crate::files;
 
-/// Each is less on a small disk: a quarter and a sixteenth of it.
+/// On a small disk, the margin is at most a quarter of it and the reserve at most a sixteenth.
 const MARGIN: u64 = 64 << 20;
 const RESERVE: u64 = 4 << 20;
 
@@ -88,7 +88,7 @@ impl Disk {
         }
     }
 
-    /// Gives up the reserve file if the disk is full.
+    /// Deletes the reserve file if the disk is full.
     pub fn use_reserve_if_full(&self) {
         if self.space().is_some_and(|space| space.free < space.reserve) {
             _ = std::fs::remove_file(&self.reserve);

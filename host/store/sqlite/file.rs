@@ -30,7 +30,7 @@ pub struct SqliteFile {
     replaced: AtomicBool,
 }
 
-/// Tells a file from a copy of it.
+/// Distinguishes a file from a copy of it.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct FileId {
     inode: u64,
@@ -105,7 +105,7 @@ impl SqliteFile {
             .help("restart this server"))
     }
 
-    /// Whether closing may copy the write-ahead log into the database. If the log was only removed, that saves it.
+    /// Whether closing may copy the write-ahead log into the database. If the log was removed, that saves its commits.
     pub fn may_checkpoint(&self) -> bool {
         self.opened.get().is_none_or(|[database, log, _]| {
             self.is_unreplaced(database) && (still_there(log).is_some() || !log.0.exists())

@@ -3,7 +3,7 @@
 use pawl_sdk::prelude::*;
 use serde::de::DeserializeOwned;
 
-/// A namespace's name. Like every name in a path, it is held to one segment.
+/// The pattern of a namespace's name. Like `NAME`, it allows no slash, so a name is always one path segment.
 pub const NAMESPACE: &str = "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$";
 const NAME: &str = "^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$";
 
@@ -85,7 +85,7 @@ impl Collection {
     }
 }
 
-/// Some of a list.
+/// One page of a list, as the API returns it.
 #[derive(Deserialize)]
 pub struct Chunk<T> {
     pub metadata: ChunkMetadata,
@@ -117,7 +117,7 @@ pub struct Metadata {
     owner_references: Vec<Reference>,
 }
 
-/// One object's mention of another in its namespace.
+/// A reference from one object to another in the same namespace.
 #[derive(Deserialize)]
 pub struct Reference {
     pub kind: String,
@@ -130,14 +130,14 @@ impl Metadata {
     }
 
     /// A change to this object's spec. Showing the generation makes any other edit of the spec, even one
-    /// that was reverted, spoil the plan or its undo.
+    /// that was reverted, invalidate the plan or its undo.
     pub fn change(&self, action: &str, of: Collection, mut before: Value, mut after: Value) -> Change {
         before["generation"] = self.generation.into();
         after["generation"] = self.generation.saturating_add(1).into();
         Change::new(action, self.named().resource(of), &self.uid).before(before).after(after)
     }
 
-    /// Warnings of the operators that may put the spec back.
+    /// A note for each owner, such as an operator, that may revert the change.
     pub fn owner_notes(&self) -> impl Iterator<Item = String> {
         let note = |Reference { kind, name }: &_| format!("It belongs to {kind} {name}, which may revert this change.");
         self.owner_references.iter().map(note)

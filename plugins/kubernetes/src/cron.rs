@@ -1,4 +1,4 @@
-//! Cron lines and time zones, held to what Kubernetes accepts.
+//! Checking that a cron line or a time zone is one that Kubernetes accepts.
 
 use croner::parser::{CronParser, Seconds, Year};
 use pawl_sdk::prelude::*;

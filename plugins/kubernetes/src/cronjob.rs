@@ -1,4 +1,4 @@
-//! CronJobs, as far as they say when to run.
+//! The fields of a CronJob that say when it runs.
 
 use pawl_sdk::prelude::*;
 use serde::de::IgnoredAny;

@@ -8,11 +8,11 @@ mod cron;
 mod cronjob;
 mod list;
 mod patch;
+mod related;
 mod reschedule;
 mod scale;
 mod selector;
 mod show;
-mod surroundings;
 mod workload;
 
 #[cfg(test)]

@@ -5,11 +5,11 @@ use pawl_sdk::prelude::*;
 use crate::api::Metadata;
 
 /// How long to keep asking an API server that is unavailable just after a write.
-const PATIENCE: Duration = Duration::from_secs(5);
+const READ_BACK_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A patch that the server applies whole, and only to the object and the values that were previewed.
 ///
-/// It holds no `resourceVersion`, which moves with every status update and would make each plan stale.
+/// It holds no `resourceVersion`, which changes with every status update and would make each plan stale.
 #[must_use]
 pub struct Patch(Vec<Value>);
 
@@ -18,7 +18,7 @@ impl Patch {
         Self(vec![json!({"op": "test", "path": "/metadata/uid", "value": object.uid})])
     }
 
-    /// Takes a field of the spec from `old` to `new`. Null stands for an absent field.
+    /// Changes a field of the spec from `old` to `new`. Null stands for an absent field.
     pub fn set(mut self, field: &str, old: Value, new: Value) -> Self {
         let path = format!("/spec/{field}");
         self.0.push(json!({"op": "test", "path": path, "value": old}));
@@ -39,7 +39,7 @@ impl Patch {
 pub fn apply<T>(run: &mut Run, read: impl Fn() -> Result<Option<T>>) -> Result<T> {
     let sent = Sent::of(run.fire_http().and_then(|response| accepted(&response)))?;
     // Reads are consistent, so the first answer is final. With no answer, the outcome is not known.
-    let found = wait_for("the object", PATIENCE, || read().map(Some))
+    let found = wait_for("the object", READ_BACK_TIMEOUT, || read().map(Some))
         .map_err(|error| Error::unavailable(format!("the write was sent but could not be read back: {error}")))?;
     found.ok_or_else(|| match sent {
         Sent::Lost(lost) => lost,
@@ -57,7 +57,7 @@ fn accepted(response: &http::Response) -> Result<()> {
     })
 }
 
-/// The start of a plan for a write that the tool will refuse to reverse.
-pub fn one_way(summary: &str, why: &str) -> Plan {
+/// Starts a high-risk, irreversible plan, for a write whose inverse the tool would refuse.
+pub fn irreversible_plan(summary: &str, why: &str) -> Plan {
     Plan::new(format!("{summary}; this cannot be undone, as {why}")).risk(Risk::High).irreversible()
 }

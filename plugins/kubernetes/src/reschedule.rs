@@ -77,7 +77,7 @@ impl WriteTool for Update {
         // An old CronJob may hold what Kubernetes has since stopped accepting, such as a `TZ=` prefix.
         let plan = match self.inverse(&old).check() {
             Ok(()) => Plan::new(summary),
-            Err(_) => patch::one_way(&summary, "the old values are not valid"),
+            Err(_) => patch::irreversible_plan(&summary, "the old values are not valid"),
         };
         let patch = Patch::of(&metadata)
             .set("schedule", json!(old.schedule), json!(new.schedule))

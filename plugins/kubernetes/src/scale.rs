@@ -3,7 +3,7 @@
 use pawl_sdk::prelude::*;
 
 use crate::patch::{self, Patch};
-use crate::surroundings::{Autoscaler, Budget};
+use crate::related::{Autoscaler, Budget};
 use crate::workload::{Kind, Summary, Target, Workload};
 
 /// Stops a Deployment or StatefulSet by scaling it to zero. Refused if that would delete volume claims, or
@@ -86,33 +86,33 @@ fn preflight<T: WriteTool<Found = Scaling, Output = Scaled>>(target: &Target, re
         return Ok(Preflight::no_op(format!("{workload} is already scaled to {replicas}"), output));
     }
     let scaling = Scaling { autoscalers: Autoscaler::of(&workload)?, workload, replicas };
-    match scaling.bar_to_fewer() {
-        Some(Bar { reason, remedy }) if replicas < scaling.workload.spec.replicas => {
+    match scaling.scale_down_refusal() {
+        Some(Refusal { reason, remedy }) if replicas < scaling.workload.spec.replicas => {
             Err(Error::refused(format!("{} cannot be scaled down, as {reason}; {remedy}", scaling.workload)))
         }
         _ => Ok(Preflight::Proceed(scaling)),
     }
 }
 
-/// A guard that has tripped.
-struct Bar {
+/// Why a scale-down is refused, and what to do about it.
+struct Refusal {
     reason: String,
     remedy: &'static str,
 }
 
 impl Scaling {
-    /// What forbids taking replicas away, now or as the undo of adding some.
-    fn bar_to_fewer(&self) -> Option<Bar> {
-        if self.workload.deletes_claims() {
-            return Some(Bar {
+    /// Why the workload may not be scaled down, if it may not. This also rules out undoing a scale-up.
+    fn scale_down_refusal(&self) -> Option<Refusal> {
+        if self.workload.deletes_volume_claims() {
+            return Some(Refusal {
                 reason: format!(
                     "removing pods would delete their volume claims ({})",
-                    self.workload.claims().join(", ")
+                    self.workload.volume_claims().join(", ")
                 ),
                 remedy: "first set its `persistentVolumeClaimRetentionPolicy.whenScaled` to `Retain`",
             });
         }
-        self.autoscalers.first().map(|autoscaler| Bar {
+        self.autoscalers.first().map(|autoscaler| Refusal {
             reason: format!("autoscaler {} manages its replicas", autoscaler.name),
             remedy: "change or remove the autoscaler, which could bring the pods back",
         })
@@ -125,8 +125,8 @@ impl Scaling {
         let (action, verb, risk) =
             if *new == 0 { ("stop", "Stop", Risk::High) } else { ("scale", "Scale", Risk::Medium) };
         let summary = format!("{verb} {workload}: replicas {old} to {new}");
-        let plan = match self.bar_to_fewer() {
-            Some(bar) => patch::one_way(&summary, &bar.reason),
+        let plan = match self.scale_down_refusal() {
+            Some(refusal) => patch::irreversible_plan(&summary, &refusal.reason),
             None => Plan::new(summary).risk(risk),
         };
 
@@ -137,8 +137,8 @@ impl Scaling {
             .effect(patch.to(metadata.named().path(kind.collection()) + "/scale"));
 
         let mut notes = vec![format!("Pods now: {}, of which {} ready.", status.replicas, status.ready_replicas)];
-        if *new < old && !workload.claims().is_empty() {
-            notes.push(format!("The pods' volume claims ({}) are kept.", workload.claims().join(", ")));
+        if *new < old && !workload.volume_claims().is_empty() {
+            notes.push(format!("The pods' volume claims ({}) are kept.", workload.volume_claims().join(", ")));
         }
         if autoscalers.is_empty() {
             notes.push("No autoscaler manages it.".into());
@@ -149,7 +149,8 @@ impl Scaling {
     }
 }
 
-/// The write is done once the spec reads back. Pods are the controller's work, and are reported as last seen.
+/// The write is done once the spec reads back. The controller starts and stops pods later, so they are
+/// reported as last seen.
 fn execute<T: WriteTool<Output = Scaled>>(run: &mut Run, target: &Target, replicas: u32) -> Result<Outcome<T>> {
     let (named, approved) = (&target.named, run.change()?.clone());
     let kind = Kind::among(target.kind).find(|kind| named.resource(kind.collection()) == approved.resource);

@@ -2,8 +2,8 @@
 
 use pawl_sdk::prelude::*;
 
+use crate::related::{Autoscaler, Budget};
 use crate::selector::Labels;
-use crate::surroundings::{Autoscaler, Budget};
 use crate::workload::{Container, Summary, Target};
 
 /// Shows one Deployment or StatefulSet: its replicas, images, volume claims, autoscalers and disruption
@@ -38,8 +38,8 @@ impl ReadTool for Show {
             summary: workload.summary(),
             pod_labels: workload.pod_labels().clone(),
             containers: workload.containers().to_vec(),
-            volume_claims: workload.claims(),
-            scaling_deletes_claims: workload.deletes_claims(),
+            volume_claims: workload.volume_claims(),
+            scaling_deletes_claims: workload.deletes_volume_claims(),
             autoscalers: Autoscaler::of(&workload)?,
             disruption_budgets: Budget::of(&workload)?,
         })

@@ -45,7 +45,7 @@ fn a_stop_is_one_conditional_patch_with_an_inverse() {
 }
 
 #[test]
-fn an_autoscaler_bars_fewer_replicas_and_makes_more_irreversible() {
+fn an_autoscaler_forbids_fewer_replicas_and_makes_more_irreversible() {
     let kit = cluster(&[json!({
         "metadata": {"namespace": "default", "name": "busy", "uid": "u2"},
         "spec": {"scaleTargetRef": web(), "minReplicas": 1, "maxReplicas": 9},

@@ -188,12 +188,12 @@ impl Workload {
     }
 
     /// The names of the volume claims that each pod gets.
-    pub fn claims(&self) -> Vec<String> {
+    pub fn volume_claims(&self) -> Vec<String> {
         self.spec.volume_claim_templates.iter().map(|template| template.metadata.name.clone()).collect()
     }
 
-    /// Whether a pod that is scaled away takes volume claims with it.
-    pub fn deletes_claims(&self) -> bool {
+    /// Whether scaling down deletes the volume claims of the pods that it removes.
+    pub fn deletes_volume_claims(&self) -> bool {
         let policy = self.spec.persistent_volume_claim_retention_policy.as_ref();
         !self.spec.volume_claim_templates.is_empty() && policy.is_some_and(|it| it.when_scaled == Retention::Delete)
     }

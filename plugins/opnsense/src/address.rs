@@ -1,4 +1,4 @@
-//! IP addresses and networks, which the firewall spells in several ways.
+//! IP addresses and networks, which the firewall writes in several ways.
 
 use std::fmt::{self, Display};
 use std::net::IpAddr;

@@ -33,7 +33,7 @@ impl Alias {
         Ok(Search::new(SEARCH, name).all::<Self>()?.into_iter().find(|alias| alias.name == name))
     }
 
-    /// The API would show an unknown alias as an empty one.
+    /// Fails if there is no such alias, which the API's table listing would show as an empty one.
     pub fn named(Name(name): &Name) -> Result<Self> {
         Self::find(name)?.ok_or_else(|| Error::invalid(format!("there is no alias `{name}`; `aliases` lists them")))
     }
@@ -51,7 +51,7 @@ impl Alias {
         matches!(self.kind.as_str(), "host" | "network" | "networkgroup")
     }
 
-    /// Whether it has only a table, which something else fills.
+    /// Whether it has no saved entries, only a live table that the system or another program fills.
     pub fn is_table_only(&self) -> bool {
         matches!(self.kind.as_str(), "external" | "internal")
     }
@@ -62,7 +62,7 @@ struct Row {
     ip: String,
 }
 
-/// The entries of a live table that hold `phrase`.
+/// The entries of a live table that contain `phrase`.
 pub fn table(name: &str, phrase: &str) -> Result<Vec<String>> {
     Ok(search_table(name, phrase).all::<Row>()?.into_iter().map(|row| row.ip).collect())
 }

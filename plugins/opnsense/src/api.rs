@@ -1,4 +1,4 @@
-//! The habits that all of the API shares: searches, flags, escaped text and one-word replies.
+//! Conventions that the whole API shares: searches, flags, escaped text and one-word replies.
 
 use std::collections::BTreeMap;
 
@@ -6,20 +6,20 @@ use pawl_sdk::prelude::*;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
-/// Rows to a request, which keeps a page of rules well under the host's limit on a reply.
+/// Rows per request. This keeps a page of rules well under the host's limit on a reply.
 const PAGE_ROWS: usize = 1000;
 /// The longest list that is read whole.
-const MOST_ROWS: usize = 50_000;
+const MAX_ROWS: usize = 50_000;
 
-/// How long a write may take to show.
-pub const SETTLING: Duration = Duration::from_secs(1);
+/// How long to wait for a write to become visible to reads.
+pub const READ_BACK_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A write with no arguments. An empty body would be a 400.
 pub fn command(path: impl Into<String>) -> http::Request {
     http::post(path).body(json!({}))
 }
 
-pub fn nonsense(what: impl std::fmt::Display) -> Error {
+pub fn malformed_reply(what: impl std::fmt::Display) -> Error {
     Error::failed(format!("the backend answered nonsense: {what}"))
 }
 
@@ -28,7 +28,7 @@ pub fn unescape(text: &str) -> String {
     text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 }
 
-/// A short name for content that is too long to show.
+/// A short hash of content that is too long to show.
 pub fn digest(content: &Value) -> String {
     Sha256::digest(content.to_string()).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
 }
@@ -38,8 +38,8 @@ pub fn text<'de, D: serde::Deserializer<'de>>(from: D) -> Result<String, D::Erro
     String::deserialize(from).map(|text| unescape(&text))
 }
 
-/// A boolean, in any of the API's spellings.
-pub fn truth(value: &Value) -> Option<bool> {
+/// A boolean, in any of the forms that the API uses.
+pub fn parse_bool(value: &Value) -> Option<bool> {
     match (value, value.as_str(), value.as_u64()) {
         (Value::Bool(set), ..) => Some(*set),
         (_, Some("1" | "yes"), _) | (_, _, Some(1)) => Some(true),
@@ -48,9 +48,9 @@ pub fn truth(value: &Value) -> Option<bool> {
     }
 }
 
-/// [`truth`], for a field of a reply.
+/// [`parse_bool`], for a field of a reply.
 pub fn flag<'de, D: serde::Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
-    truth(&Value::deserialize(from)?).ok_or_else(|| serde::de::Error::custom("expected 0 or 1"))
+    parse_bool(&Value::deserialize(from)?).ok_or_else(|| serde::de::Error::custom("expected 0 or 1"))
 }
 
 /// Fires the next effect, whose reply must have `word` under `key`.
@@ -97,15 +97,15 @@ impl Search {
         body["rowCount"] = size.into();
         let page: Rows<T> = http::post(&self.path).body(body).send()?.json()?;
         if page.rows.len() != page.total.saturating_sub(index * size).min(size) {
-            return Err(nonsense(format!("the rows of {} do not add up to its total", self.path)));
+            return Err(malformed_reply(format!("the rows of {} do not add up to its total", self.path)));
         }
         Ok(page)
     }
 
     pub fn all<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
         let Rows { mut rows, total } = self.fetch(0, PAGE_ROWS)?;
-        if total > MOST_ROWS {
-            return Err(Error::failed(format!("{} has {total} rows, and the limit is {MOST_ROWS}", self.path)));
+        if total > MAX_ROWS {
+            return Err(Error::failed(format!("{} has {total} rows, and the limit is {MAX_ROWS}", self.path)));
         }
         for index in 1..total.div_ceil(PAGE_ROWS) {
             rows.extend(self.fetch(index, PAGE_ROWS)?.rows);
@@ -113,7 +113,7 @@ impl Search {
         Ok(rows)
     }
 
-    /// The page that a caller asked for, which straddles at most two of the backend's.
+    /// The page that a caller asked for, which spans at most two of the backend's.
     pub fn page<T: DeserializeOwned>(&self, paging: &Paging) -> Result<Page<T>> {
         let (offset, size) = (paging.offset()?, paging.limit + 1);
         let (index, skipped) = (offset / size, offset % size);

@@ -22,16 +22,16 @@ pub struct Edit<const ADDS: bool> {
     accept_lockout: bool,
 }
 
-/// Where an address stands in an alias.
-pub struct Standing {
+/// Whether an address is in an alias's saved entries and in its live table.
+pub struct Membership {
     alias: Alias,
-    /// The saved entry, as it is spelt there.
+    /// The saved entry, exactly as it is written there.
     saved: Option<String>,
     live: bool,
 }
 
-impl Standing {
-    fn is_settled(&self) -> bool {
+impl Membership {
+    fn is_consistent(&self) -> bool {
         self.alias.is_table_only() || self.saved.is_some() == self.live
     }
 }
@@ -43,29 +43,29 @@ impl<const ADDS: bool> Edit<ADDS> {
         "Removes an address or network from a host, network or external alias. It takes effect at once."
     };
 
-    fn standing(&self) -> Result<Standing> {
+    fn membership(&self) -> Result<Membership> {
         let alias = Alias::named(&self.alias)?;
         let is_it = |entry: &str| address::parse(entry) == Some(self.address.0);
         let saved = alias.entries().find(|entry| is_it(entry)).map(Into::into);
         let live = alias::table(&alias.name, &self.address.to_string())?.iter().any(|entry| is_it(entry));
-        Ok(Standing { alias, saved, live })
+        Ok(Membership { alias, saved, live })
     }
 
     fn fits(&self, alias: &Alias) -> bool {
         alias.kind != "host" || self.address.is_host()
     }
 
-    fn check(&self, standing: &Standing) -> Result<()> {
-        let (Alias { name, kind, enabled, .. }, address) = (&standing.alias, self.address);
+    fn check(&self, membership: &Membership) -> Result<()> {
+        let (Alias { name, kind, enabled, .. }, address) = (&membership.alias, self.address);
         let problem = if !matches!(kind.as_str(), "host" | "network" | "external") {
             format!("`{name}` is a {kind} alias; only host, network and external ones keep such an edit")
         } else if !enabled {
             format!("`{name}` is disabled; enable it first")
-        } else if ADDS && !self.fits(&standing.alias) {
+        } else if ADDS && !self.fits(&membership.alias) {
             format!("`{name}` is a host alias, which cannot hold the network {address}")
-        } else if standing.is_settled() {
+        } else if membership.is_consistent() {
             return Ok(());
-        } else if standing.live {
+        } else if membership.live {
             format!(
                 "{address} is live in `{name}` but not saved there, so it comes from a host name, a range or a nested \
                  alias, or its removal awaits `reconfigure`"
@@ -80,7 +80,7 @@ impl<const ADDS: bool> Edit<ADDS> {
         json!({(if ADDS { "added" } else { "removed" }): changed, "alias": self.alias, "address": self.address})
     }
 
-    fn again<const OTHER: bool>(&self, accept_lockout: bool) -> Edit<OTHER> {
+    fn inverse<const OTHER: bool>(&self, accept_lockout: bool) -> Edit<OTHER> {
         Edit { alias: self.alias.clone(), address: self.address, accept_lockout }
     }
 }
@@ -89,21 +89,21 @@ impl<const ADDS: bool> WriteTool for Edit<ADDS> {
     const NAME: &str = if ADDS { "add_alias_entry" } else { "remove_alias_entry" };
     const RISK: Risk = Risk::Medium;
     const REVERSIBLE: bool = true;
-    type Found = (Standing, Lockout);
+    type Found = (Membership, Lockout);
     type Output = Value;
 
     fn preflight(&self) -> Result<Preflight<Self>> {
-        let standing = self.standing()?;
-        self.check(&standing)?;
-        if standing.live == ADDS {
+        let membership = self.membership()?;
+        self.check(&membership)?;
+        if membership.live == ADDS {
             let message = format!("`{}` {} {}", self.alias.0, if ADDS { "has" } else { "has no entry" }, self.address);
             return Ok(Preflight::no_op(message, self.output(false)));
         }
-        let danger = Guard::new()?.editing(&self.alias.0, self.address.0, ADDS);
-        Ok(Preflight::Proceed((standing, Lockout::judge(danger, self.accept_lockout)?)))
+        let danger = Guard::new()?.check_alias_edit(&self.alias.0, self.address.0, ADDS);
+        Ok(Preflight::Proceed((membership, Lockout::judge(danger, self.accept_lockout)?)))
     }
 
-    fn dry_run(&self, (Standing { alias, saved, .. }, lockout): Self::Found) -> Result<Plan> {
+    fn dry_run(&self, (Membership { alias, saved, .. }, lockout): Self::Found) -> Result<Plan> {
         let (name, address) = (&alias.name, self.address);
         let (action, endpoint, summary) = if ADDS {
             ("add", "add", format!("Add {address} to the alias {name}"))
@@ -128,15 +128,16 @@ impl<const ADDS: bool> WriteTool for Edit<ADDS> {
     }
 
     fn execute(&self, run: &mut Run) -> Result<Outcome<Self>> {
-        let done = || Ok(Some(self.standing()?).filter(|now| now.live == ADDS && now.is_settled()));
-        api::fire(run, "status", "done")?.confirm("the alias changed", api::SETTLING, done)?;
-        // Undoing may itself look like a lockout, and must then say so to be planned at all.
-        let risky = Guard::new().is_ok_and(|guard| guard.editing(&self.alias.0, self.address.0, !ADDS).is_some());
+        let done = || Ok(Some(self.membership()?).filter(|now| now.live == ADDS && now.is_consistent()));
+        api::fire(run, "status", "done")?.confirm("the alias changed", api::READ_BACK_TIMEOUT, done)?;
+        // The inverse may itself risk a lockout. It then needs `accept_lockout`, or its preview would be refused.
+        let risky =
+            Guard::new().is_ok_and(|guard| guard.check_alias_edit(&self.alias.0, self.address.0, !ADDS).is_some());
         let outcome = Outcome::new(self.output(true));
         Ok(if ADDS {
-            outcome.undo_with::<Remove>(self.again(risky))
+            outcome.undo_with::<Remove>(self.inverse(risky))
         } else {
-            outcome.undo_with::<Add>(self.again(risky))
+            outcome.undo_with::<Add>(self.inverse(risky))
         })
     }
 }

@@ -1,6 +1,7 @@
 //! Killing states one id at a time.
 //!
-//! The API's own `kill_states` strips `/` and `:` from its filter, and so kills others than a query shows.
+//! The API's own `kill_states` strips `/` and `:` from its filter, and so kills different states from those that a
+//! query with the same filter lists.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +14,7 @@ use crate::state::{Id, State};
 use crate::system::Times;
 
 /// The most states that a plan lists and kills.
-const MOST_STATES: usize = 200;
+const MAX_STATES: usize = 200;
 
 /// Kills tracked connections: exactly those that the plan shows. Give either `address` or `ids`.
 ///
@@ -70,19 +71,19 @@ impl WriteTool for Kill {
         if states.is_empty() {
             return Ok(Preflight::no_op("no live state matches", json!({"killed": 0})));
         }
-        if states.len() > MOST_STATES {
+        if states.len() > MAX_STATES {
             return Err(Error::refused(format!(
-                "{} states match, and a plan kills at most {MOST_STATES}; narrow `address`, or give `port` or `ids`",
+                "{} states match, and a plan kills at most {MAX_STATES}; narrow `address`, or give `port` or `ids`",
                 states.len()
             )));
         }
-        let lockout = Lockout::judge(Guard::new()?.killing(&states), self.accept_lockout)?;
+        let lockout = Lockout::judge(Guard::new()?.check_kill(&states), self.accept_lockout)?;
         Ok(Preflight::Proceed((states, lockout)))
     }
 
     fn dry_run(&self, (states, lockout): Self::Found) -> Result<Plan> {
         let described = states.iter().map(State::to_string);
-        // Named ids stay in the plan when they end, so that ending does not make it stale.
+        // Ids that the caller gave stay in the plan even if their states end, so that the plan does not go stale.
         let (plan, ids, before) = if let Some(address) = self.address {
             let ids: Vec<_> = states.iter().map(|state| &state.id).collect();
             let port = self.port.map(|port| format!(" on port {port}")).unwrap_or_default();
@@ -93,7 +94,7 @@ impl WriteTool for Kill {
             let plan = lockout.plan(format!("Kill states by id ({} in all)", self.ids.len()));
             (described.fold(plan, Plan::note), self.ids.iter().collect(), json!({"ids": self.ids}))
         };
-        // Ids start again at each boot.
+        // Ids are reused after a reboot, so the boot time is the fingerprint.
         let plan = plan.change(Change::new("kill", "states", Times::read()?.booted).before(before));
         let kills = ids.iter().map(|Id(id)| api::command(format!("/api/diagnostics/firewall/del_state/{id}")));
         Ok(kills.fold(plan, Plan::effect))
@@ -111,7 +112,7 @@ impl WriteTool for Kill {
             }
         }
         let gone = || Ok(self.selected()?.iter().all(|state| !ids.contains(&state.id)).then_some(()));
-        sent.confirm("every state gone", api::SETTLING, gone)?;
+        sent.confirm("every state gone", api::READ_BACK_TIMEOUT, gone)?;
         Ok(Outcome::new(json!({"killed": ids.len()})))
     }
 }

@@ -37,7 +37,7 @@ struct Settings {
     #[serde(default)]
     management_interfaces: Vec<String>,
     /// How long to wait for the firewall to come back from a reboot.
-    #[serde(default = "reboot::longest_wait")]
+    #[serde(default = "reboot::default_wait_seconds")]
     #[schemars(range(min = 1, max = 540))]
     reboot_seconds: u64,
 }

@@ -1,4 +1,5 @@
-//! Loading what is saved. It is everyone's edits that are loaded, so a plan shows them and is bound to them.
+//! Loading the saved configuration. This loads every user's saved edits, so a plan shows them all, and goes
+//! stale if they change.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -27,8 +28,8 @@ pub struct Load<const ALIASES: bool> {
 }
 
 pub struct Saved {
-    /// Stands for what is loaded too but not read here, such as NAT.
-    when: String,
+    /// When the configuration was last saved. This detects edits to what is loaded but not read here, such as NAT.
+    last_saved: String,
     rules: Vec<Rule>,
     aliases: Vec<Rc<Alias>>,
 }
@@ -37,7 +38,7 @@ impl Saved {
     fn read() -> Result<Self> {
         // The time comes first, so that an edit made during the reading makes the plan stale.
         Ok(Self {
-            when: Times::read()?.last_saved,
+            last_saved: Times::read()?.last_saved,
             rules: ruleset::saved()?,
             aliases: Alias::all()?.into_iter().map(Rc::new).collect(),
         })
@@ -46,7 +47,7 @@ impl Saved {
     fn digest(&self) -> String {
         let rules: Vec<_> = self.rules.iter().map(|rule| (rule.enabled, &rule.digest)).collect();
         let aliases: Vec<&Alias> = self.aliases.iter().map(Rc::as_ref).collect();
-        api::digest(&json!([self.when, rules, aliases]))
+        api::digest(&json!([self.last_saved, rules, aliases]))
     }
 
     fn alias_edits(&self) -> Result<Vec<String>> {
@@ -61,7 +62,7 @@ impl<const ALIASES: bool> Load<ALIASES> {
         "Puts the saved filter rules into effect, with every edit that anyone has saved. The plan shows them."
     };
 
-    /// The differences between saved and live that this write is sure to end.
+    /// The differences between saved and live that this write should remove.
     fn outstanding(saved: &Saved) -> Result<BTreeSet<String>> {
         let mut outstanding = Pending::read(&saved.rules)?.uuids();
         if ALIASES {
@@ -88,7 +89,7 @@ impl<const ALIASES: bool> WriteTool for Load<ALIASES> {
         let saved = Saved::read()?;
         let tables = Tables::of(&saved.aliases);
         let guard = Guard::with(if ALIASES { tables.reloading() } else { tables })?;
-        let lockout = Lockout::judge(guard.loading(&saved.rules), self.accept_lockout)?;
+        let lockout = Lockout::judge(guard.check_load(&saved.rules), self.accept_lockout)?;
         Ok(Preflight::Proceed((saved, lockout)))
     }
 
@@ -106,7 +107,7 @@ impl<const ALIASES: bool> WriteTool for Load<ALIASES> {
             alias_edits.len()
         );
         let before = json!({
-            "last_saved": saved.when,
+            "last_saved": saved.last_saved,
             "rules_coming_in": shown(load.values()),
             "rules_going_out": shown(unload.values()),
             "alias_edits": shown(alias_edits),
@@ -131,7 +132,7 @@ impl<const ALIASES: bool> WriteTool for Load<ALIASES> {
         let sent = if before.is_empty() { sent.acknowledged()? } else { sent };
         // pf loads all or nothing, but OPNsense leaves out a rule whose interface is down.
         let mut left = BTreeSet::new();
-        sent.confirm("any of the saved edits loaded", api::SETTLING, || {
+        sent.confirm("any of the saved edits loaded", api::READ_BACK_TIMEOUT, || {
             left = Self::outstanding(&saved)?;
             Ok((left.is_empty() || !before.is_subset(&left)).then_some(()))
         })?;

@@ -10,8 +10,8 @@ use crate::system::{Information, Times, live_states};
 
 pub const FIRMWARE: &str = "/api/core/firmware/running";
 
-/// In seconds. It leaves room in the deadline for a last read that hangs.
-pub fn longest_wait() -> u64 {
+/// The default for `reboot_seconds`. It leaves room in the deadline for a last read that hangs.
+pub fn default_wait_seconds() -> u64 {
     540
 }
 
@@ -57,10 +57,10 @@ impl WriteTool for Reboot {
         let Settings { reboot_seconds, .. } = settings()?;
         let before = Times::read()?;
         let (was_up_for, began) = (before.up_for()?, Instant::now());
-        // A reboot may well take its own reply with it. The boot time decides either way.
+        // The firewall may go down before it replies. The boot time confirms the reboot either way.
         let (Sent::Acknowledged | Sent::Lost(_)) = api::fire(run, "status", "ok")?;
         let booted = wait_for("a new boot time", Duration::from_secs(reboot_seconds), || {
-            // A firewall that is half up answers anything.
+            // A firewall that is still booting can give any error, so every error is retried.
             let now = Times::read().map_err(|error| Error::unavailable(error.to_string()))?;
             // Setting the clock also moves the boot time, but leaves the uptime running.
             let restarted = now.booted != before.booted && now.up_for()? <= was_up_for.max(began.elapsed());

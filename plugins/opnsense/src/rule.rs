@@ -1,4 +1,4 @@
-//! One filter rule, read alike from a search row, a legacy row and an edit form.
+//! One filter rule, parsed from any of the API's three formats: a search row, a legacy row or an edit form.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
@@ -13,8 +13,8 @@ pub const GET: &str = "/api/firewall/filter/get_rule";
 const CONDITIONS: [&str; 7] = ["sched", "tagged", "tcpflags1", "tcpflags2", "tos", "prio", "os"];
 /// Fields with which a `pass` sends packets elsewhere.
 const DIVERSIONS: [&str; 2] = ["gateway", "divert-to"];
-/// Fields that only decorate others, and may hold counts.
-const DECORATIONS: [&str; 4] = ["%", "alias_meta_", "is_alias_", "category_colors"];
+/// Prefixes of fields that exist only for display. They may hold counts, so the digest leaves them out.
+const DISPLAY_FIELDS: [&str; 4] = ["%", "alias_meta_", "is_alias_", "category_colors"];
 
 /// A comma-separated list of interfaces, addresses or aliases, which may be inverted.
 pub struct Selector {
@@ -55,7 +55,7 @@ struct Fields(BTreeMap<String, Value>);
 
 impl Fields {
     fn text(&self, key: &str) -> Option<String> {
-        self.0.get(key).map(plain)
+        self.0.get(key).map(saved_text)
     }
 
     fn required(&self, key: &str) -> Result<String, String> {
@@ -64,34 +64,34 @@ impl Fields {
 
     fn flag(&self, key: &str) -> Result<Option<bool>, String> {
         let value = self.0.get(key).filter(|value| !value.is_null());
-        value.map(|value| api::truth(value).ok_or_else(|| format!("a rule's `{key}` is not 0 or 1"))).transpose()
+        value.map(|value| api::parse_bool(value).ok_or_else(|| format!("a rule's `{key}` is not 0 or 1"))).transpose()
     }
 
     fn has(&self, key: &str) -> bool {
         self.text(key).is_some_and(|text| !text.is_empty())
     }
 
-    /// A search adds counters to a row. They are numbers, and no saved field is.
+    /// Leaves out numeric fields: those are counters that a search adds, and no saved field is a number.
     fn digest(&self) -> String {
         let is_saved = |key: &str, value: &Value| {
-            key != "enabled" && !value.is_number() && !DECORATIONS.iter().any(|prefix| key.starts_with(prefix))
+            key != "enabled" && !value.is_number() && !DISPLAY_FIELDS.iter().any(|prefix| key.starts_with(prefix))
         };
         let saved = self.0.iter().filter(|(key, value)| is_saved(key, value));
-        api::digest(&saved.map(|(key, value)| (key.as_str(), plain(value))).collect())
+        api::digest(&saved.map(|(key, value)| (key.as_str(), saved_text(value))).collect())
     }
 }
 
 /// A field as it is saved. A form gives a choice as all of its options, with some selected.
-fn plain(value: &Value) -> String {
+fn saved_text(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => api::unescape(text),
         Value::Array(items) => {
-            let chosen = items.iter().filter(|item| api::truth(&item["selected"]) != Some(false));
-            chosen.map(|item| plain(item.get("value").unwrap_or(item))).collect::<Vec<_>>().join(",")
+            let chosen = items.iter().filter(|item| api::parse_bool(&item["selected"]) != Some(false));
+            chosen.map(|item| saved_text(item.get("value").unwrap_or(item))).collect::<Vec<_>>().join(",")
         }
-        Value::Object(options) if options.values().all(|option| api::truth(&option["selected"]).is_some()) => {
-            let chosen = options.iter().filter(|(_, option)| api::truth(&option["selected"]) == Some(true));
+        Value::Object(options) if options.values().all(|option| api::parse_bool(&option["selected"]).is_some()) => {
+            let chosen = options.iter().filter(|(_, option)| api::parse_bool(&option["selected"]) == Some(true));
             chosen.map(|(key, _)| key.as_str()).collect::<Vec<_>>().join(",")
         }
         other => other.to_string(),
@@ -137,7 +137,7 @@ impl Rule {
             return Ok(None);
         }
         let form = reply.get_mut("rule").map(Value::take).unwrap_or_default();
-        Ok(Some(Self { uuid: uuid.into(), ..Self::deserialize(form).map_err(api::nonsense)? }))
+        Ok(Some(Self { uuid: uuid.into(), ..Self::deserialize(form).map_err(api::malformed_reply)? }))
     }
 
     pub fn may_pass(&self) -> bool {
@@ -149,7 +149,7 @@ impl Rule {
     }
 }
 
-/// The words of a list field. None means any.
+/// The words of a list field. An empty list matches anything.
 pub fn words(list: &str) -> impl Iterator<Item = &str> {
     list.split([',', ' ']).filter(|word| !word.is_empty())
 }

@@ -50,11 +50,11 @@ fn searches_everywhere() -> Result<bool> {
 
 /// Every saved rule, in the order of evaluation.
 pub fn saved() -> Result<Vec<Rule>> {
-    if searches_everywhere()? { search("").all() } else { gather("") }
+    if searches_everywhere()? { search("").all() } else { search_each_interface("") }
 }
 
-/// Searches each interface in turn. Floating rules turn up under several.
-fn gather(phrase: &str) -> Result<Vec<Rule>> {
+/// Searches each interface in turn. Floating rules appear under several, so duplicates are dropped.
+fn search_each_interface(phrase: &str) -> Result<Vec<Rule>> {
     let each = interfaces()?.into_iter().map(|interface| search(phrase).with("interface", &interface.name));
     let mut rules = BTreeMap::new();
     for search in [search(phrase)].into_iter().chain(each) {
@@ -63,7 +63,7 @@ fn gather(phrase: &str) -> Result<Vec<Rule>> {
     Ok(rules.into_values().collect())
 }
 
-/// The descriptions of the rules that pf is running, by UUID. The API tells no more of them.
+/// The descriptions of the rules that pf is running, by UUID. The API gives nothing else about them.
 pub fn loaded() -> Result<BTreeMap<String, String>> {
     #[derive(Deserialize)]
     struct Label {
@@ -72,7 +72,9 @@ pub fn loaded() -> Result<BTreeMap<String, String>> {
     }
     let Items::<Label> { items } = http::get(LOADED).send()?.json()?;
     if items.is_empty() {
-        return Err(api::nonsense("it lists no loaded rule, not even its own; check that the packet filter is on"));
+        return Err(api::malformed_reply(
+            "it lists no loaded rule, not even its own; check that the packet filter is on",
+        ));
     }
     let described = items.into_iter().map(|label| (label.id, api::unescape(&label.descr.unwrap_or_default())));
     Ok(described.filter(|(id, _)| is_uuid(id)).collect())
@@ -137,7 +139,7 @@ impl ReadTool for List {
         let Page::<Rule> { items, next } = match &self.interface {
             Some(interface) => search(&self.search).with("interface", interface).page(&self.paging)?,
             None if searches_everywhere()? => search(&self.search).page(&self.paging)?,
-            None => self.paging.cut(gather(&self.search)?)?,
+            None => self.paging.cut(search_each_interface(&self.search)?)?,
         };
         let listed = |it: Rule| Listed { rule: it.to_string(), uuid: it.uuid, enabled: it.enabled, legacy: it.legacy };
         Ok(Page { items: items.into_iter().map(listed).collect(), next })

@@ -8,7 +8,7 @@ use crate::lockout::Guard;
 pub const SEARCH: &str = "/api/core/service/search";
 
 /// How long a service may take to come up.
-const STARTING: Duration = Duration::from_secs(20);
+const START_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Service {
@@ -73,7 +73,7 @@ impl WriteTool for Restart {
                 "restarting `pf` loads every saved rule; use `apply_changes`, which shows them",
             ));
         }
-        let lockout = Lockout::judge(Guard::new()?.restarting(&service.name), self.accept_lockout)?;
+        let lockout = Lockout::judge(Guard::new()?.check_restart(&service.name), self.accept_lockout)?;
         Ok(Preflight::Proceed((service, lockout)))
     }
 
@@ -90,7 +90,7 @@ impl WriteTool for Restart {
         let sent = api::fire(run, "result", "ok")?;
         // The API shows no process id, so a service that was running looks the same afterwards.
         let sent = if was_stopped { sent } else { sent.acknowledged()? };
-        sent.confirm("the service running", STARTING, || Ok(self.find()?.filter(|found| found.running)))?;
+        sent.confirm("the service running", START_TIMEOUT, || Ok(self.find()?.filter(|found| found.running)))?;
         Ok(Outcome::new(json!({"service": self.service, "running": true})))
     }
 }

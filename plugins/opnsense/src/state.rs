@@ -50,7 +50,7 @@ impl State {
         let found = Search::new(SEARCH, phrase).all()?;
         // A failed query looks like an empty one. But the table is never empty: this request is in it.
         if found.is_empty() && Search::new(SEARCH, "").fetch::<Self>(0, 1)?.total == 0 {
-            return Err(api::nonsense("it lists no state at all; check that the packet filter is on"));
+            return Err(api::malformed_reply("it lists no state at all; check that the packet filter is on"));
         }
         Ok(found)
     }
@@ -66,7 +66,7 @@ impl State {
     }
 }
 
-/// Only what stays the same for the life of the state.
+/// Shows only the fields that never change, so that a plan which quotes a state does not go stale.
 impl Display for State {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { id: Id(id), proto, src_addr, src_port, dst_addr, dst_port, .. } = self;

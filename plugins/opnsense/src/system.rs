@@ -1,4 +1,4 @@
-//! What the firewall is, and how long it has been up.
+//! The firewall's name, version and uptime.
 
 use pawl_sdk::prelude::*;
 
@@ -26,7 +26,7 @@ impl Information {
             let mut numbers = numbers(version);
             numbers.next().zip(numbers.next())
         });
-        series.ok_or_else(|| api::nonsense("it names no version"))
+        series.ok_or_else(|| api::malformed_reply("it names no version"))
     }
 }
 
@@ -47,12 +47,12 @@ impl Times {
         http::get(TIME).send()?.json()
     }
 
-    /// From `03:04:05`, or `2 days, 03:04:05` in any language.
+    /// Parses the uptime, which is `03:04:05`, or `2 days, 03:04:05` in any language.
     pub fn up_for(&self) -> Result<Duration> {
         let (days, hours, minutes, seconds) = match numbers(&self.uptime).map(u64::from).collect::<Vec<_>>()[..] {
             [hours, minutes, seconds] => (0, hours, minutes, seconds),
             [days, hours, minutes, seconds] => (days, hours, minutes, seconds),
-            _ => return Err(api::nonsense("its uptime is not a duration")),
+            _ => return Err(api::malformed_reply("its uptime is not a duration")),
         };
         Ok(Duration::from_secs(((days * 24 + hours) * 60 + minutes) * 60 + seconds))
     }
@@ -69,7 +69,7 @@ pub fn live_states() -> Result<u64> {
         current: String,
     }
     let Count { current } = http::get(STATE_COUNT).send()?.json()?;
-    current.parse().map_err(|_| api::nonsense("its count of states is not a number"))
+    current.parse().map_err(|_| api::malformed_reply("its count of states is not a number"))
 }
 
 /// Shows the firewall's name, versions, uptime, load and number of live states.

@@ -40,7 +40,7 @@ impl WriteTool for Toggle {
             let output = json!({"uuid": self.uuid, "enabled": self.enabled});
             return Ok(Preflight::no_op(format!("the rule is already saved as {state}"), output));
         }
-        let lockout = Lockout::judge(Guard::new()?.toggling(&rule, self.enabled), self.accept_lockout)?;
+        let lockout = Lockout::judge(Guard::new()?.check_toggle(&rule, self.enabled), self.accept_lockout)?;
         Ok(Preflight::Proceed((rule, lockout)))
     }
 
@@ -58,10 +58,12 @@ impl WriteTool for Toggle {
     }
 
     fn execute(&self, run: &mut Run) -> Result<Outcome<Self>> {
-        // Undoing may itself look like a lockout, and must then say so to be planned at all.
-        let accept_lockout = Guard::new()?.toggling(&self.rule()?, !self.enabled).is_some();
+        // The inverse may itself risk a lockout. It then needs `accept_lockout`, or its preview would be refused.
+        let accept_lockout = Guard::new()?.check_toggle(&self.rule()?, !self.enabled).is_some();
         let sent = api::fire(run, "result", if self.enabled { "Enabled" } else { "Disabled" })?;
-        sent.confirm("the rule changed", api::SETTLING, || Ok((self.rule()?.enabled == self.enabled).then_some(())))?;
+        sent.confirm("the rule changed", api::READ_BACK_TIMEOUT, || {
+            Ok((self.rule()?.enabled == self.enabled).then_some(()))
+        })?;
         let inverse = Self { uuid: self.uuid.clone(), enabled: !self.enabled, accept_lockout };
         Ok(Outcome::new(json!({"uuid": self.uuid, "enabled": self.enabled, "applied": false})).undo_with(inverse))
     }

@@ -48,7 +48,7 @@ impl ReadTool for List {
             Some(name) => vec![Scope::named(name)?],
             None => Scope::all(),
         };
-        // The cursor is a position, not an index, so a removal between pages skips nothing.
+        // The cursor is the last name returned, not an index, so a removal between pages skips nothing.
         let after = match self.after.as_deref().filter(|cursor| !cursor.is_empty()) {
             Some(cursor) => cursor
                 .rsplit_once('/')

@@ -20,8 +20,8 @@ impl Name {
         &self.0
     }
 
-    /// This name in small letters and in capitals, where that differs.
-    pub fn respellings(&self) -> impl Iterator<Item = Self> {
+    /// This name in lowercase and in uppercase, leaving out a form that equals it.
+    pub fn case_variants(&self) -> impl Iterator<Item = Self> {
         [self.0.to_ascii_lowercase(), self.0.to_ascii_uppercase()]
             .into_iter()
             .map(Self)
@@ -32,7 +32,7 @@ impl Name {
 impl TryFrom<String> for Name {
     type Error = String;
 
-    // The host has checked the schema, but a schema counts characters.
+    // The host has checked the schema, but `maxLength` counts characters and the limit is in bytes.
     fn try_from(name: String) -> Result<Self, String> {
         match name.len() {
             ..=MAX_BYTES => Ok(Self(name)),

@@ -8,8 +8,8 @@ use pawl_sdk::prelude::*;
 use crate::name::Name;
 use crate::scope::Scope;
 
-/// How many names a sentence spells out. The output always has them all.
-const NAMES_IN_A_SENTENCE: usize = 20;
+/// The most names that a message lists. The output always has them all.
+const MAX_LISTED_NAMES: usize = 20;
 
 /// Removes a secret for good. If there is none of exactly this name, nothing
 /// happens and the result is `removed: false`.
@@ -40,7 +40,7 @@ impl WriteTool for Remove {
             return Ok(Preflight::Proceed((scope, secret)));
         }
         let mut message = format!("there is no secret `{}` in {}", self.name, self.scope);
-        if let Some(other) = scope.lookalike(&self.name) {
+        if let Some(other) = scope.find_case_variant(&self.name) {
             message += &format!("; `{other}` exists, and differs only by case");
         }
         Ok(Preflight::no_op(message, self.output(false)))
@@ -78,7 +78,7 @@ impl WriteTool for RemoveMany {
     const NAME: &str = "remove_many";
     const RISK: Risk = Risk::High;
     const REVERSIBLE: bool = false;
-    /// What each of `names` is, in order.
+    /// The scope, and the metadata of each of `names` in order: none for a secret that does not exist.
     type Found = (Scope, Vec<Option<Metadata>>);
     type Output = Value;
 
@@ -89,7 +89,7 @@ impl WriteTool for RemoveMany {
             return Ok(Preflight::Proceed((scope, found)));
         }
         let missing: Vec<_> = self.names.iter().collect();
-        let message = format!("none of these secrets is in {}: {}", self.scope, sentence(&missing));
+        let message = format!("none of these secrets is in {}: {}", self.scope, list_names(&missing));
         Ok(Preflight::no_op(message, self.output(&[], &missing)))
     }
 
@@ -107,7 +107,11 @@ impl WriteTool for RemoveMany {
                 None => missing.push(name),
             }
         }
-        Ok(if missing.is_empty() { plan } else { plan.note(format!("Not found, so skipped: {}", sentence(&missing))) })
+        Ok(if missing.is_empty() {
+            plan
+        } else {
+            plan.note(format!("Not found, so skipped: {}", list_names(&missing)))
+        })
     }
 
     fn execute(&self, run: &mut Run) -> Result<Outcome<Self>> {
@@ -140,6 +144,6 @@ fn fire_removal(run: &mut Run, scope: &Scope, name: &Name) -> Result<()> {
     }
 }
 
-fn sentence(names: &[&Name]) -> String {
-    words::few(names, NAMES_IN_A_SENTENCE).join(", ")
+fn list_names(names: &[&Name]) -> String {
+    words::few(names, MAX_LISTED_NAMES).join(", ")
 }

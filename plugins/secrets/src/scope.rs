@@ -41,7 +41,7 @@ impl Scope {
         format!("{}/{name}", self.name)
     }
 
-    /// The secrets' names, sorted. Dot-files are other programs' bookkeeping, or half-written.
+    /// The secrets' names, sorted. Dot-files are skipped: they belong to other programs, or are half-written.
     pub fn secrets(&self) -> Result<&[String]> {
         let secrets = self.secrets.get_or_init(|| {
             let entries = Path::root(&self.name).entries()?.into_iter();
@@ -55,7 +55,7 @@ impl Scope {
     pub fn find(&self, name: &Name) -> Result<Option<Metadata>> {
         let Some(found) = self.file(name).stat()? else { return Ok(None) };
         let kind = match found.kind {
-            Kind::File => return Ok(self.is_spelt_so(name)?.then_some(found)),
+            Kind::File => return Ok(self.exists_with_exact_case(name)?.then_some(found)),
             Kind::Directory => "a directory",
             Kind::Symlink => "a symbolic link",
             Kind::Other => "a special file",
@@ -66,16 +66,16 @@ impl Scope {
     /// A file system that ignores case finds `key` when asked for `KEY`, which
     /// would remove a secret under a name that no rule about it matches. If
     /// another spelling is found too, only the listing can tell.
-    fn is_spelt_so(&self, name: &Name) -> Result<bool> {
-        let (other, name) = (name.respellings().next(), name.as_str());
+    fn exists_with_exact_case(&self, name: &Name) -> Result<bool> {
+        let (other, name) = (name.case_variants().next(), name.as_str());
         if name.is_ascii() && other.map_or(Ok(None), |other| self.file(&other).stat())?.is_none() {
             return Ok(true);
         }
         Ok(self.secrets()?.binary_search_by(|secret| secret.as_str().cmp(name)).is_ok())
     }
 
-    /// A secret of this name in capitals or in small letters. Any other spelling would take a listing to find.
-    pub fn lookalike(&self, name: &Name) -> Option<Name> {
-        name.respellings().find(|other| matches!(self.find(other), Ok(Some(_))))
+    /// A secret with this name in uppercase or in lowercase. Mixed case is not tried, since that needs a listing.
+    pub fn find_case_variant(&self, name: &Name) -> Option<Name> {
+        name.case_variants().find(|other| matches!(self.find(other), Ok(Some(_))))
     }
 }

@@ -1,4 +1,4 @@
-//! Calls, queries and errors, as every release spells them.
+//! Calls, queries and errors, which have the same form in every release.
 
 use std::fmt::Display;
 
@@ -25,7 +25,7 @@ pub fn result<T: DeserializeOwned>(request: &str, response: &rpc::Response) -> R
     Err(Error::failed(why))
 }
 
-pub fn nonsense(method: &str, why: impl Display) -> Error {
+pub fn malformed_reply(method: &str, why: impl Display) -> Error {
     Error::failed(format!("the backend answered nonsense to {method}: {}", excerpt(&why.to_string())))
 }
 
@@ -34,8 +34,8 @@ pub fn find<T: DeserializeOwned>(method: &str, key: &str, value: impl Serialize,
     let value = json!(value);
     match read::<Vec<Value>>(method, json!([[[key, "=", value]], options]))?.as_slice() {
         [] => Ok(None),
-        [row] if row[key] == value => T::deserialize(row).map(Some).map_err(|error| nonsense(method, error)),
-        _ => Err(nonsense(method, format!("asked for {value}, it sent other rows"))),
+        [row] if row[key] == value => T::deserialize(row).map(Some).map_err(|error| malformed_reply(method, error)),
+        _ => Err(malformed_reply(method, format!("asked for {value}, it sent other rows"))),
     }
 }
 
@@ -44,7 +44,7 @@ pub fn filter(key: &str, operator: &str, argument: Option<impl Serialize>) -> Op
     argument.map(|argument| json!([key, operator, argument]))
 }
 
-/// One page of rows in the order of `key`, which TrueNAS filters and cuts.
+/// One page of rows in the order of `key`, filtered and paged by TrueNAS.
 pub fn page<Row: DeserializeOwned, Item: From<Row>>(
     method: &str,
     key: &str,

@@ -31,7 +31,7 @@ impl Dataset {
         Self::find(name)?.ok_or_else(|| Error::refused(format!("there is no dataset {name}; `datasets` lists them")))
     }
 
-    /// The names of some of a snapshot's clones: all of them, if they are few.
+    /// The names of up to ten of a snapshot's clones.
     pub fn cloned_from(snapshot: &SnapshotId) -> Result<Vec<String>> {
         let mut options = options(true);
         options["limit"] = 10.into();

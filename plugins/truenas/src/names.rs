@@ -1,4 +1,5 @@
-//! Names that stand for one thing each. To ZFS, `%` and `,` in a snapshot's name would mean several.
+//! Names, restricted so that each refers to exactly one thing. ZFS reads `%` and `,` in a snapshot's name as a
+//! range and a list.
 
 use std::fmt;
 

@@ -19,7 +19,7 @@ pub struct Pool {
     size: Option<u64>,
     allocated: Option<u64>,
     free: Option<u64>,
-    // With a deserializer named, the key is required: its absence does not mean that nothing is running.
+    // `deserialize_with` makes the key required, so that a reply without it is not read as "no scan is running".
     #[serde(deserialize_with = "Option::deserialize")]
     scan: Option<Scan>,
 }
@@ -57,7 +57,7 @@ impl Scan {
         self.is_under_way() && self.pause.is_some()
     }
 
-    /// Whether a scrub has started or resumed since `before`. That of a small pool may be over already.
+    /// Whether a scrub has started or resumed since `before`. On a small pool it may have finished already.
     fn has_scrubbed_since(&self, before: &Self) -> bool {
         self.is_scrub() && !self.is_paused() && (before.is_paused() || self.start_time != before.start_time)
     }
@@ -134,7 +134,7 @@ impl Scrub {
         json!({"started": started, "pool": self.pool})
     }
 
-    fn look(&self) -> Result<(Pool, Scan)> {
+    fn read_state(&self) -> Result<(Pool, Scan)> {
         let missing = || Error::refused(format!("there is no pool {}; `pools` lists them", self.pool));
         let mut pool: Pool = api::find(QUERY, "name", &self.pool, options())?.ok_or_else(missing)?;
         let scan = pool.scan.take().unwrap_or_default();
@@ -142,18 +142,18 @@ impl Scrub {
     }
 }
 
-/// What a scrub's preview shows.
-pub struct Idle(Pool, Scan);
+/// A pool with no scan running, and its latest scan.
+pub struct IdlePool(Pool, Scan);
 
 impl WriteTool for Scrub {
     const NAME: &str = "pool_scrub_start";
     const RISK: Risk = Risk::Medium;
     const REVERSIBLE: bool = false;
-    type Found = Idle;
+    type Found = IdlePool;
     type Output = Value;
 
     fn preflight(&self) -> Result<Preflight<Self>> {
-        let (name, (pool, scan)) = (&self.pool, self.look()?);
+        let (name, (pool, scan)) = (&self.pool, self.read_state()?);
         if !matches!(pool.status.as_str(), "ONLINE" | "DEGRADED") {
             Err(Error::refused(format!("{name} is {}; bring it online first", pool.status)))
         } else if scan.is_under_way() && !scan.is_scrub() {
@@ -161,11 +161,11 @@ impl WriteTool for Scrub {
         } else if scan.is_under_way() && !scan.is_paused() {
             Ok(Preflight::no_op(format!("a scrub of {name} is running"), self.output(false)))
         } else {
-            Ok(Preflight::Proceed(Idle(pool, scan)))
+            Ok(Preflight::Proceed(IdlePool(pool, scan)))
         }
     }
 
-    fn dry_run(&self, Idle(pool, scan): Idle) -> Result<Plan> {
+    fn dry_run(&self, IdlePool(pool, scan): IdlePool) -> Result<Plan> {
         let (verb, before) = if scan.is_paused() { ("Resume the", "paused") } else { ("Start a", "idle") };
         let change = Change::new("scrub", format!("pool/{}", self.pool), pool.guid);
         let data = pool.allocated.map_or("all its data".into(), |bytes| ByteSize(bytes).to_string());
@@ -181,8 +181,10 @@ impl WriteTool for Scrub {
     }
 
     fn execute(&self, run: &mut Run) -> Result<Outcome<Self>> {
-        let (_, before) = self.look()?;
-        confirm::write(run, "the scrub started", |_| Ok(self.look()?.1.has_scrubbed_since(&before).then_some(())))?;
+        let (_, before) = self.read_state()?;
+        confirm::write(run, "the scrub started", |_| {
+            Ok(self.read_state()?.1.has_scrubbed_since(&before).then_some(()))
+        })?;
         Ok(Outcome::new(self.output(true)))
     }
 }

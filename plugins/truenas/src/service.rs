@@ -31,7 +31,7 @@ enum State {
 }
 
 impl Service {
-    /// Whether a restart would leave a trace in its row.
+    /// Whether a restart would be visible in its state or its process ids.
     fn shows_restarts(&self) -> bool {
         self.state == State::Stopped || !self.pids.is_empty()
     }
@@ -56,7 +56,7 @@ impl ReadTool for Services {
     type Output = Page<Service>;
 
     fn query(self) -> Result<Self::Output> {
-        // A system has about ten.
+        // A system has about ten services, so they are filtered and paged here.
         let mut services: Vec<Service> = api::read(QUERY, json!([]))?;
         services.retain(|service| self.state.is_none_or(|state| service.state == state));
         services.sort_by(|a, b| a.service.cmp(&b.service));
@@ -76,7 +76,7 @@ pub struct Restart {
 
 impl Restart {
     /// The service's row, which only the web server may lack.
-    fn look(&self) -> Result<Option<Service>> {
+    fn read_state(&self) -> Result<Option<Service>> {
         match api::find(QUERY, "service", &self.service, json!({}))? {
             None if self.service.0 != WEB_SERVER => {
                 Err(Error::refused(format!("there is no service {}; `services` lists them", self.service)))
@@ -85,8 +85,8 @@ impl Restart {
         }
     }
 
-    /// The way into the system that depends on this service.
-    fn way_in(&self) -> Option<&'static str> {
+    /// The management access that depends on this service, if any.
+    fn dependent_access(&self) -> Option<&'static str> {
         match self.service.0.as_str() {
             "ssh" => Some("SSH access"),
             WEB_SERVER | "nginx" | "middlewared" => Some("the API and the web interface"),
@@ -105,8 +105,8 @@ impl WriteTool for Restart {
     type Output = Value;
 
     fn preflight(&self) -> Result<Preflight<Self>> {
-        let (name, row) = (&self.service, self.look()?);
-        let danger = self.way_in().map(|way| format!("restarting {name} cuts {way}"));
+        let (name, row) = (&self.service, self.read_state()?);
+        let danger = self.dependent_access().map(|way| format!("restarting {name} cuts {way}"));
         let lockout = Lockout::judge(danger, self.accept_lockout)?;
         if row.as_ref().is_some_and(|row| row.state == State::Unknown) {
             return Err(Error::refused(format!("TrueNAS cannot tell whether {name} is running; try again later")));
@@ -116,7 +116,7 @@ impl WriteTool for Restart {
 
     fn dry_run(&self, (release, row, lockout): Self::Found) -> Result<Plan> {
         let name = &self.service;
-        // The web server has just answered.
+        // Only the web server has no row, and it must be running, since it has just answered.
         let state = row.as_ref().map_or(State::Running, |row| row.state);
         let action = if state == State::Stopped { "Start the stopped" } else { "Restart the" };
         let identity = row.as_ref().map_or(name.to_string(), |row| row.id.to_string());
@@ -133,9 +133,9 @@ impl WriteTool for Restart {
     }
 
     fn execute(&self, run: &mut Run) -> Result<Outcome<Self>> {
-        let before = self.look()?;
+        let before = self.read_state()?;
         confirm::write(run, "the service running anew", |reported| {
-            let restarted = match (&before, self.look()?) {
+            let restarted = match (&before, self.read_state()?) {
                 (Some(before), Some(now)) => now.has_restarted_since(before, reported),
                 _ => reported,
             };

@@ -30,7 +30,7 @@ impl Snapshot {
     }
 }
 
-/// 26 sends only the properties that are named.
+/// TrueNAS 26 sends only the properties that are named.
 fn options() -> Value {
     json!({"extra": {"properties": ["guid", "creation", "used", "referenced", "userrefs", "clones"]}})
 }

@@ -29,7 +29,7 @@ impl Delete {
         json!({"deleted": deleted, "id": self.id})
     }
 
-    /// `clones` can be missing whether or not there are any, so only a name in it settles the matter.
+    /// The `clones` property can be missing even if there are clones, so if it names none, the datasets are searched.
     fn clones(&self, snapshot: &Properties) -> Result<Vec<String>> {
         let named: Vec<_> = snapshot.clones.iter().flat_map(Property::names).map(String::from).collect();
         if named.is_empty() { Dataset::cloned_from(&self.id) } else { Ok(named) }

@@ -10,8 +10,8 @@ use crate::namespace;
 use crate::path::{Folder, Path};
 use crate::secret::Secret;
 
-/// How long a write may take to show. A standby node answers reads a little behind the active one.
-const READ_BACK: Duration = Duration::from_secs(2);
+/// How long to wait for a write to become visible. A standby node's reads lag a little behind the active one.
+const READ_BACK_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Settings {
@@ -115,7 +115,9 @@ impl Engine {
 
     pub fn secret(&self, path: &Path) -> Result<Option<Secret>> {
         let response = http::get(self.endpoint("metadata", path)).send()?;
-        data::<Secret>(&response)?.map(|secret| secret.judged_at(now(&response)?).ok_or_else(nonsense)).transpose()
+        data::<Secret>(&response)?
+            .map(|secret| secret.with_states_at(now(&response)?).ok_or_else(malformed_reply))
+            .transpose()
     }
 
     pub fn no_secret(&self, path: &Path) -> String {
@@ -127,7 +129,7 @@ impl Engine {
     pub fn write(&self, run: &mut Run, path: &Path, done: impl Fn(Option<Secret>) -> bool) -> Result<()> {
         let sent = Sent::of(run.fire_http().and_then(|response| response.success()))?;
         let what = format!("the change to `{}`", self.resource(path));
-        sent.confirm(&what, READ_BACK, || Ok(done(self.secret(path)?).then_some(())))
+        sent.confirm(&what, READ_BACK_TIMEOUT, || Ok(done(self.secret(path)?).then_some(())))
     }
 }
 
@@ -139,11 +141,11 @@ fn data<T: DeserializeOwned>(response: &http::Response) -> Result<Option<T>> {
         return Ok(None);
     }
     response.success()?;
-    response.json().map(|Reply { data }| Some(data)).map_err(|_| nonsense())
+    response.json().map(|Reply { data }| Some(data)).map_err(|_| malformed_reply())
 }
 
-/// Quotes nothing: had the mount just been replaced by a KV v1 one, the reply would be a secret's value.
-fn nonsense() -> Error {
+/// Never quotes the reply: if the mount has just been replaced by a KV v1 one, the reply is a secret's value.
+fn malformed_reply() -> Error {
     Error::failed("the backend answered nonsense: the reply is not KV v2 metadata; check `url` and `settings.mount`")
 }
 

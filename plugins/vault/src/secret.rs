@@ -25,7 +25,7 @@ pub struct Version {
     /// Empty if there is none, and in the future if `delete_version_after` has scheduled it.
     pub deletion_time: String,
     destroyed: bool,
-    /// Filled in by [`Secret::judged_at`].
+    /// Filled in by [`Secret::with_states_at`].
     #[serde(skip)]
     pub state: State,
 }
@@ -41,7 +41,7 @@ pub enum State {
 
 impl Secret {
     /// Works out each version's state. None if a time cannot be read.
-    pub fn judged_at(mut self, now: SystemTime) -> Option<Self> {
+    pub fn with_states_at(mut self, now: SystemTime) -> Option<Self> {
         humantime::parse_rfc3339(&self.created_time).ok()?;
         for version in self.versions.values_mut() {
             version.state = match version.deletion_time.as_str() {

@@ -133,7 +133,7 @@ impl Transition {
     {
         let engine = Engine::open()?;
         let mut moving = BTreeSet::new();
-        // What is gone is as good as deleted, but can never be live.
+        // If the secret is missing or has no versions, a deletion is a no-op and an undelete is refused.
         let gone = |why: String| match self.to {
             State::Live => Err(Error::refused(why)),
             _ => Ok(Preflight::no_op(why, self.output(path, &BTreeSet::new()))),

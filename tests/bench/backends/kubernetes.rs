@@ -8,7 +8,7 @@ use crate::support::mock::{HttpMock, Request, Response};
 pub fn scenario(count: usize) -> super::Scenario {
     let mock = HttpMock::start(None, move |request| respond(request, count));
     let home = Home::new();
-    home.aim("k8s", "kubernetes", &mock.url, &["bench-token"], "");
+    home.use_bundled_plugin("k8s", "kubernetes", &mock.url, &["bench-token"], "");
     super::Scenario {
         home,
         list: ("k8s_workloads", json!({"namespace": "default"})),

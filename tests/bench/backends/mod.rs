@@ -10,9 +10,9 @@ use serde_json::Value;
 
 use crate::Options;
 use crate::report::{Report, memory_mib, timed};
-use crate::support::{Door, Home};
+use crate::support::{EntryPoint, Home};
 
-/// A home aimed at a backend, with a call that lists its items and one that plans a write to one of them.
+/// A home whose target is a simulated backend, with one call that lists its items and one that plans a write.
 pub struct Scenario {
     pub home: Home,
     pub list: (&'static str, Value),

@@ -1,10 +1,10 @@
-//! `pawl plugin`, short of building.
+//! The `pawl plugin` commands that need no toolchain.
 
 use std::fs::{self, File};
 
 use serde_json::json;
 
-use crate::support::{Door, Home, Run, assert_mentions, fixture, sha256};
+use crate::support::{EntryPoint, Home, Run, assert_mentions, fixture, sha256};
 
 fn add(home: &Home, source: &str, more: &[&str]) -> Run {
     home.pawl(&[&["plugin", "add", source, "--yes"], more].concat())

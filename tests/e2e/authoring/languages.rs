@@ -7,18 +7,18 @@ use std::process::{Command, Stdio};
 
 use serde_json::json;
 
-use crate::support::{Door, Home, Run, assert_mentions};
+use crate::support::{EntryPoint, Home, Run, assert_mentions};
 
 /// A home, and an empty directory with a copy of the binary, as if it had been installed.
 struct Author {
     home: Home,
-    desk: Home,
+    workspace: Home,
 }
 
 impl Author {
     fn new() -> Self {
-        let author = Self { home: Home::new(), desk: Home::empty() };
-        Run::of(Command::new("cp").arg(env!("CARGO_BIN_EXE_pawl")).arg(author.desk.path())).ok();
+        let author = Self { home: Home::new(), workspace: Home::empty() };
+        Run::of(Command::new("cp").arg(env!("CARGO_BIN_EXE_pawl")).arg(author.workspace.path())).ok();
         author
     }
 
@@ -26,28 +26,29 @@ impl Author {
         let mut shell = Command::new("sh");
         shell
             .args(["-ec", &format!("PATH=$PWD:$PATH; {line}")])
-            .current_dir(self.desk.path())
+            .current_dir(self.workspace.path())
             .env("PAWL_HOME", self.home.path());
         // The projects have the same dependencies, which are then built once.
         Run::of(shell.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("projects")))
     }
 
     fn edit(&self, file: &str, from: &str, to: &str) {
-        let (path, text) = (self.desk.join(file), fs::read_to_string(self.desk.join(file)).unwrap());
+        let (path, text) = (self.workspace.join(file), fs::read_to_string(self.workspace.join(file)).unwrap());
         assert!(text.contains(from));
         fs::write(path, text.replace(from, to)).unwrap();
     }
 }
 
-/// `crash` is the file, a piece of it, and what makes the read tool crash in its place.
-fn walk(language: &str, test: &str, crash: [&str; 3]) {
+/// Creates, tests, builds, adds and calls a plugin. `crash` is an edit that makes its read tool crash: the file, the
+/// text to find, and the replacement.
+fn build_and_use(language: &str, test: &str, crash: [&str; 3]) {
     let author = Author::new();
     let (home, note) = (&author.home, json!({"name": "todo", "text": "buy milk ✓"}));
     author.shell(&format!("pawl plugin new notes --lang {language}; (cd notes; {test})")).ok();
     author.shell("pawl plugin build notes; pawl plugin add notes --yes").ok();
-    // The benchmark can use it.
+    // Kept for the benchmark's `plugins` section.
     let kept = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(format!("notes-{language}.wasm"));
-    fs::copy(author.desk.join("notes/plugin.wasm"), kept).unwrap();
+    fs::copy(author.workspace.join("notes/plugin.wasm"), kept).unwrap();
 
     let client = home.client();
     let plan = home.approved(&client, "notes_add", note.clone());
@@ -67,7 +68,7 @@ fn walk(language: &str, test: &str, crash: [&str; 3]) {
 #[test]
 #[ignore = "needs Rust's wasm32-wasip2 target; run scripts/test-full"]
 fn rust() {
-    walk(
+    build_and_use(
         "rust",
         "cargo test",
         ["notes/src/lib.rs", "Ok(files::Path::root", "panic!(\"out of cheese\"); Ok(files::Path::root"],
@@ -78,7 +79,7 @@ fn rust() {
 #[ignore = "needs componentize-py; run scripts/test-full"]
 fn python() {
     let test = "python3 -m venv .venv; .venv/bin/pip install -qr requirements.txt; python3 -m unittest";
-    walk(
+    build_and_use(
         "python",
         test,
         ["notes/plugin.py", "return [entry.name", "raise ValueError('out of cheese')\n        return [entry.name"],
@@ -93,7 +94,7 @@ fn javascript() {
         "(host) => host.entries",
         "(host) => (() => { throw new Error('out of cheese'); })().entries",
     ];
-    walk("js", "npm install --no-audit --no-fund; npm test", crash);
+    build_and_use("js", "npm install --no-audit --no-fund; npm test", crash);
 }
 
 #[test]
@@ -118,7 +119,7 @@ fn the_tutorial() {
     let followed = std::panic::catch_unwind(|| {
         let author = Author::new();
         author.shell("pawl plugin new tickets").ok();
-        fs::write(author.desk.join("tickets/src/lib.rs"), block("rust")).unwrap();
+        fs::write(author.workspace.join("tickets/src/lib.rs"), block("rust")).unwrap();
         author.shell(&block("sh").replace("http://127.0.0.1:8080", &format!("{url} --yes"))).ok();
         let (home, client) = (&author.home, author.home.client());
         let count = || client.call("tickets_list", json!({})).is("ok")["output"].as_array().unwrap().len();

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{ADD, Door, Home, REMOVE, eventually, fixture, named, valued};
+use crate::support::{ADD, EntryPoint, Home, REMOVE, eventually, fixture, named, valued};
 
 const LIST_CHANGED: &str = "notifications/tools/list_changed";
 

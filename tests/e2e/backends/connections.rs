@@ -13,7 +13,7 @@ use tokio::net::TcpSocket;
 use super::vault::mock::{TOKEN, absent, home, metadata, mounted, no_content, present, writable, writes};
 use super::vault::{METADATA, REMOVE, at};
 use crate::support::mock::{Certificate, HttpMock, Listener, Request, Response};
-use crate::support::{Answer, Client, Door, Home, Revision, assert_mentions};
+use crate::support::{Answer, Client, EntryPoint, Home, Revision, assert_mentions};
 
 const TOKEN_HEADER: &str = "x-vault-token";
 
@@ -22,7 +22,7 @@ fn read(client: &Client) -> Answer {
     client.call(METADATA, at("db"))
 }
 
-/// One header of each request since the last time.
+/// One header of each request received since the mock's requests were last taken.
 fn headers(mock: &HttpMock, name: &str) -> Vec<String> {
     mock.take_requests().iter().map(|request| request.header(name).unwrap_or_default().to_owned()).collect()
 }
@@ -33,11 +33,16 @@ fn client_with(home: &Home, variables: &[(&str, &str)]) -> Client {
     Client::over_pipes(command, Revision::November2025)
 }
 
-/// What stops a server from starting with these keys. It is given no call, so it could dial nothing.
+/// The error with which a server refuses these keys. It gets no tool call, so it opens no connection.
 #[track_caller]
 fn refusal(home: &Home, keys: &str) -> String {
     home.write_config(&format!("[plugins.vault]\nsource = \"bundled:vault\"\n{keys}\n"));
     home.pawl(&["serve"]).refused().text()
+}
+
+/// Where [`refusal`] writes the first of its keys. On PostgreSQL, the `store` line moves it down by one.
+fn first_key_line(home: &Home) -> String {
+    format!("pawl.toml:{}", 3 + usize::from(home.is_on_postgres()))
 }
 
 /// Reads from `vault` once for each way of trusting `certificate`.
@@ -91,7 +96,7 @@ fn an_untrusted_server_gets_no_request() {
 fn a_credential_comes_from_the_environment() {
     let vault = HttpMock::start(None, mounted(present));
     let home = Home::new();
-    home.aim("vault", "vault", &vault.url, &[], "credential = { env = 'PAWL_TEST_CREDENTIAL' }");
+    home.use_bundled_plugin("vault", "vault", &vault.url, &[], "credential = { env = 'PAWL_TEST_CREDENTIAL' }");
     read(&client_with(&home, &[("PAWL_TEST_CREDENTIAL", "hvs.from-env\n")])).is("ok");
     assert_eq!(headers(&vault, TOKEN_HEADER), ["hvs.from-env"; 2]);
 
@@ -118,10 +123,16 @@ fn a_credential_file_is_read_afresh_however_it_was_saved() {
 }
 
 #[test]
-fn only_an_effect_bears_the_write_credential_and_every_request_the_headers() {
+fn only_an_effect_carries_the_write_credential_and_every_request_the_headers() {
     let vault = writable(|_| no_content(), |_| absent());
     let home = Home::new();
-    home.aim("vault", "vault", &vault.url, &[TOKEN, "hvs.write-token"], "headers = { X-Vault-Namespace = 'team' }");
+    home.use_bundled_plugin(
+        "vault",
+        "vault",
+        &vault.url,
+        &[TOKEN, "hvs.write-token"],
+        "headers = { X-Vault-Namespace = 'team' }",
+    );
     home.set_lifetime("wait", "100ms");
     let client = home.client();
     client.redeem(&home.approved(&client, REMOVE, at("db"))).is("executed");
@@ -139,7 +150,7 @@ fn a_credential_that_would_travel_in_clear_stops_the_configuration() {
     let home = Home::new();
     for url in ["http://vault.invalid", "http://localhost.invalid", "http://127.0.0.1.invalid", "ws://vault.invalid"] {
         let error = refusal(&home, &format!("url = {url:?}\ncredential = {{ file = 'token' }}"));
-        assert_mentions(&error, &["pawl.toml:3", "in clear", "https://"]);
+        assert_mentions(&error, &[&first_key_line(&home), "in clear", "https://"]);
     }
 }
 
@@ -157,7 +168,7 @@ fn a_credential_in_the_configuration_is_refused_and_not_repeated() {
     ];
     for (key, remedy) in cases {
         let error = refusal(&home, key);
-        assert_mentions(&error, &["pawl.toml:3", remedy]);
+        assert_mentions(&error, &[&first_key_line(&home), remedy]);
         assert!(!error.contains("hunter2"), "{error}");
     }
 }
@@ -167,7 +178,7 @@ fn a_credential_in_the_headers_is_refused_and_not_repeated() {
     let home = Home::new();
     for name in ["Authorization", "proxy-authorization", "COOKIE", "x-vault-token"] {
         let error = refusal(&home, &format!("headers = {{ {name} = 'hunter2' }}\nurl = 'https://vault.invalid'"));
-        assert_mentions(&error, &["pawl.toml:3", name, "`credential"]);
+        assert_mentions(&error, &[&first_key_line(&home), name, "`credential"]);
         assert!(!error.contains("hunter2"), "{error}");
     }
 }
@@ -177,12 +188,12 @@ fn a_credential_that_a_reply_holds_by_chance_fails_the_call() {
     let vault = HttpMock::start(None, mounted(present));
     for (key, tokens) in [("`credential`", ["destroyed", TOKEN]), ("`write_credential`", [TOKEN, "2024-05"])] {
         let home = Home::new();
-        home.aim("vault", "vault", &vault.url, &tokens, "");
+        home.use_bundled_plugin("vault", "vault", &vault.url, &tokens, "");
         let answer = home.call(REMOVE, at("db")).is("failed").says(key).says("long random");
         assert!(!tokens.iter().any(|token| answer.to_string().contains(token)), "{answer:?}");
     }
     let home = Home::new();
-    home.aim("vault", "vault", &vault.url, &["root"], "");
+    home.use_bundled_plugin("vault", "vault", &vault.url, &["root"], "");
     home.call(METADATA, at("db")).is("ok");
 }
 
@@ -195,7 +206,7 @@ fn calls_share_a_connection() {
         read(&client).is("ok");
     }
     assert_eq!(vault.take_lines().len(), 20);
-    // A request can set out just before the last one's connection is back in the pool.
+    // A request can start just before the previous one's connection is back in the pool.
     assert!(vault.listener.connections() <= 3, "{} connections", vault.listener.connections());
 }
 
@@ -232,7 +243,7 @@ fn a_backend_that_is_down_is_named_as_such() {
 }
 
 #[test]
-fn a_backend_that_trickles_is_named_as_slow() {
+fn a_backend_that_never_finishes_its_reply_is_named_as_slow() {
     let listener = Listener::start(None, |mut stream| {
         _ = stream.read(&mut [0; 4096]);
         _ = stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 1000000\r\n\r\n");
@@ -312,7 +323,7 @@ fn a_credential_that_the_backend_echoes_is_kept_nowhere() {
     let tokens = ["hvs.re/ad\"Zq81Lm", "hvs.wr/ite\"Xk47Tp"];
     let vault = HttpMock::start(None, mounted(echo));
     let home = Home::new();
-    home.aim("vault", "vault", &vault.url, &tokens, "");
+    home.use_bundled_plugin("vault", "vault", &vault.url, &tokens, "");
     home.set_lifetime("wait", "100ms");
     let client = client_with(&home, &[("PAWL_LOG", "trace")]);
 
@@ -332,7 +343,7 @@ fn a_credential_that_the_backend_echoes_is_kept_nowhere() {
     let store = as_left + &file("backup");
     assert_mentions(&store, &["[redacted]"]);
     let audit = json!(home.audit()).to_string();
-    // No escaping changes a token's last six letters.
+    // A token's last six characters are alphanumeric, so they survive any escaping.
     let traces = tokens.map(spellings).concat().into_iter().chain(["Zq81Lm".into(), "Xk47Tp".into()]);
     let places = [("results", client.stdout()), ("log", client.stderr()), ("audit log", audit), ("store", store)];
     for trace in traces {

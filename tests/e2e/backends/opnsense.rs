@@ -9,18 +9,18 @@ use parking_lot::MutexGuard;
 use serde_json::{Value, json};
 
 use crate::simulators::opnsense::{Firewall, Release, Simulator};
-use crate::support::{Answer, Client, Door, Home, Plan};
+use crate::support::{Answer, Client, EntryPoint, Home, Plan};
 
 const RELEASES: [Release; 3] = [Release::V25_7, Release::V26_1, Release::V26_7];
 
 /// A firewall, and an agent connected to a Pawl that manages it.
-struct Site {
+struct Setup {
     client: Client,
     home: Home,
     simulator: Simulator,
 }
 
-impl Site {
+impl Setup {
     fn new() -> Self {
         Self::with(Release::V26_7, "")
     }
@@ -41,7 +41,7 @@ impl Site {
         self.firewall().load_aliases();
     }
 
-    /// The writes since the last time.
+    /// Returns the writes that the firewall has received, and forgets them.
     fn writes(&self) -> Vec<String> {
         std::mem::take(&mut self.firewall().writes)
     }
@@ -59,7 +59,7 @@ impl Site {
     }
 }
 
-impl Door for Site {
+impl EntryPoint for Setup {
     fn call(&self, tool: &str, arguments: Value) -> Answer {
         self.client.call(tool, arguments)
     }

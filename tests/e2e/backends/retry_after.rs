@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::vault::mock::{home, mounted, present, writable, writes};
 use super::vault::{METADATA, REMOVE, at};
-use crate::support::Door;
+use crate::support::EntryPoint;
 use crate::support::mock::{HttpMock, Request, Response};
 
 const NOW: &str = "Wed, 01 May 2024 12:00:00 GMT";

@@ -10,7 +10,7 @@ mod vendor;
 use serde_json::{Value, json};
 
 use crate::simulators::truenas::{Call, READER, TrueNas, Version, WRITER};
-use crate::support::{Answer, Client, Door, Home, Plan};
+use crate::support::{Answer, Client, EntryPoint, Home, Plan};
 
 const DELETE: &str = "truenas_snapshot_delete";
 const MONDAY: &str = "tank/data@monday";
@@ -19,14 +19,14 @@ fn monday() -> Value {
     json!({"id": MONDAY})
 }
 
-/// A simulator that holds [`MONDAY`], and a server aimed at it.
-struct Rig {
+/// A simulator that holds [`MONDAY`], and a Pawl server whose target it is.
+struct Setup {
     client: Client,
     home: Home,
     nas: TrueNas,
 }
 
-impl Rig {
+impl Setup {
     /// With a key for reads and another for writes, each with the least roles that the docs give.
     fn new(version: Version) -> Self {
         Self::with(version, &[READER, WRITER], "")

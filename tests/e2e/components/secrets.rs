@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
 
-use crate::support::{Door, Home, assert_mentions, named, valued};
+use crate::support::{EntryPoint, Home, assert_mentions, named, valued};
 
 #[test]
 fn the_longest_name_can_be_added() {

@@ -1,4 +1,4 @@
-//! The servers, and what is done to them.
+//! The servers under test, and the faults that are injected into them.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fs;
@@ -16,24 +16,25 @@ use serde_json::Value;
 
 use super::LEASE;
 use crate::support::postgres::Cluster;
-use crate::support::{Door, Home, Revision, Run, Server};
+use crate::support::{EntryPoint, Home, Revision, Run, Server};
 
 pub const SERVERS: usize = 3;
 
-/// The way to PostgreSQL. While it is cut, nothing passes and nothing is refused.
-pub struct Link {
+/// A TCP proxy to PostgreSQL. While `cut` is locked for writing, it accepts connections but forwards nothing.
+pub struct Proxy {
     pub port: u16,
     cut: Arc<RwLock<()>>,
 }
 
-impl Link {
+impl Proxy {
     pub fn to(postgres: u16) -> Self {
         let (listener, cut) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(RwLock::new(())));
-        let link = Self { port: listener.local_addr().unwrap().port(), cut: Arc::clone(&cut) };
+        let proxy = Self { port: listener.local_addr().unwrap().port(), cut: Arc::clone(&cut) };
         thread::spawn(move || {
-            for near in listener.incoming().flatten() {
-                let Ok(far) = TcpStream::connect(("127.0.0.1", postgres)) else { continue };
-                for (mut from, mut to) in [(near.try_clone().unwrap(), far.try_clone().unwrap()), (far, near)] {
+            for client in listener.incoming().flatten() {
+                let Ok(server) = TcpStream::connect(("127.0.0.1", postgres)) else { continue };
+                for (mut from, mut to) in [(client.try_clone().unwrap(), server.try_clone().unwrap()), (server, client)]
+                {
                     let (cut, mut buffer) = (Arc::clone(&cut), [0; 16 << 10]);
                     _ = to.set_nodelay(true);
                     thread::spawn(move || {
@@ -46,31 +47,31 @@ impl Link {
                 }
             }
         });
-        link
+        proxy
     }
 }
 
 pub struct Fleet<'a> {
     pub home: &'a Home,
-    postgres: Option<(&'a Cluster, &'a Link)>,
+    postgres: Option<(&'a Cluster, &'a Proxy)>,
     servers: [RwLock<Option<Server>>; SERVERS],
     faketime: String,
     /// The agents' token.
     pub token: String,
     /// What the backend has been sent, in order.
     pub effects: Arc<Mutex<Vec<String>>>,
-    /// The positions in `effects` of those that arrived during each spell of read-only mode.
-    pub stops: Mutex<Vec<Range<usize>>>,
+    /// For each period of read-only mode, the positions in `effects` of the effects that arrived during it.
+    pub read_only_periods: Mutex<Vec<Range<usize>>>,
     /// The arguments, with their tokens, of the latest plans.
     pub recent_calls: Mutex<VecDeque<Value>>,
 }
 
 impl<'a> Fleet<'a> {
-    pub fn start(home: &'a Home, postgres: Option<(&'a Cluster, &'a Link)>, effects: Arc<Mutex<Vec<String>>>) -> Self {
+    pub fn start(home: &'a Home, postgres: Option<(&'a Cluster, &'a Proxy)>, effects: Arc<Mutex<Vec<String>>>) -> Self {
         let faketime = Run::of(Command::new("faketime").args(["-m", "now", "printenv", "LD_PRELOAD"])).ok().stdout;
-        let (servers, stops, recent_calls) = Default::default();
+        let (servers, read_only_periods, recent_calls) = Default::default();
         let token = home.add_user("bot", "agent");
-        let fleet = Self { home, postgres, servers, faketime, token, effects, stops, recent_calls };
+        let fleet = Self { home, postgres, servers, faketime, token, effects, read_only_periods, recent_calls };
         for server in 0..SERVERS {
             fleet.set_clock(server, 0);
             fleet.replace(server);
@@ -121,7 +122,7 @@ impl<'a> Fleet<'a> {
     fn fill_disk(&self, full: bool) {
         match (self.postgres, full) {
             (Some(_), true) => self.home.break_store(),
-            (Some(_), false) => self.home.mend_store(),
+            (Some(_), false) => self.home.repair_store(),
             (None, _) => self.servers.iter().for_each(|server| {
                 let pid = server.read().as_ref().unwrap().pid().to_string();
                 Run::of(Command::new("prlimit").args([
@@ -150,8 +151,8 @@ impl<'a> Fleet<'a> {
         }
     }
 
-    /// Returns how often each fault was caused. After every few kills comes each of the others in turn.
-    pub fn torment(&self, seed: u64, kills: u64) -> BTreeMap<&'static str, u64> {
+    /// Kills servers at random, and after every few kills injects the next other fault. Returns each fault's count.
+    pub fn inject_faults(&self, seed: u64, kills: u64) -> BTreeMap<&'static str, u64> {
         let (mut rng, mut caused) = (fastrand::Rng::with_seed(seed), BTreeMap::new());
         let mut others = ["pause", "full disk", "clock jump", "switch", "restore", "draft", "restart", "cut"]
             .into_iter()
@@ -179,7 +180,7 @@ impl<'a> Fleet<'a> {
                     self.home.set_read_only(true);
                     let off = self.effects.lock().len();
                     sleep(past_the_lease);
-                    self.stops.lock().push(off..self.effects.lock().len());
+                    self.read_only_periods.lock().push(off..self.effects.lock().len());
                     self.home.set_read_only(false);
                 }
                 ("restore", _) => self.restore_elsewhere(),
@@ -187,9 +188,9 @@ impl<'a> Fleet<'a> {
                     drop(self.home.draft(|config| config.replace("url = \"http:", "url = \"https:")).pawl(&["doctor"]))
                 }
                 ("restart", Some((cluster, _))) => cluster.crash(),
-                ("cut", Some((_, link))) => {
-                    let _cut = link.cut.write();
-                    // The first outlasts every timeout.
+                ("cut", Some((_, proxy))) => {
+                    let _cut = proxy.cut.write();
+                    // The first cut lasts longer than every timeout.
                     sleep(if caused.contains_key(fault) { past_the_lease } else { Duration::from_secs(9) });
                 }
                 _ => {

@@ -11,17 +11,17 @@ use super::chaos::{Fleet, SERVERS};
 
 pub const KEYS: usize = 6;
 
-/// What one agent did about one plan, and was told.
+/// One plan of one agent: whether it was approved, and every answer that the agent got.
 #[derive(Debug)]
-pub struct Story {
+pub struct PlanTrace {
     pub tag: String,
     pub plan: String,
     /// Whether an approval was sent, though it may never have arrived.
     pub approved: bool,
-    pub heard: Vec<Value>,
+    pub answers: Vec<Value>,
 }
 
-/// One request to any server. None means that it was down, died or fell silent.
+/// Sends one request to a random server. None means that it was down, died or timed out.
 fn post(fleet: &Fleet, rng: &mut fastrand::Rng, path: &str, token: &str, body: &Value) -> Option<Value> {
     let (mut stream, body) = (TcpStream::connect(fleet.address(rng.usize(..SERVERS))?).ok()?, body.to_string());
     let head = format!(
@@ -41,8 +41,8 @@ fn call(fleet: &Fleet, rng: &mut fastrand::Rng, arguments: &Value) -> Option<Val
     post(fleet, rng, "/mcp", &fleet.token, &request)?.pointer("/result/structuredContent").cloned()
 }
 
-pub fn work(fleet: &Fleet, seed: u64, done: &AtomicBool) -> Vec<Story> {
-    let (mut rng, mut stories) = (fastrand::Rng::with_seed(seed), Vec::new());
+pub fn run_agent(fleet: &Fleet, seed: u64, done: &AtomicBool) -> Vec<PlanTrace> {
+    let (mut rng, mut traces) = (fastrand::Rng::with_seed(seed), Vec::new());
     for number in (0..).take_while(|_| !done.load(Ordering::SeqCst)) {
         let tag = format!("{seed}-{number}");
         let mut arguments = json!({"key": rng.usize(..KEYS).to_string(), "tag": tag});
@@ -57,24 +57,28 @@ pub fn work(fleet: &Fleet, seed: u64, done: &AtomicBool) -> Vec<Story> {
             recent.truncate(16);
         }
         let verdict = [None, Some("deny")].get(rng.usize(..12)).copied().unwrap_or(Some("approve"));
-        let mut story =
-            Story { tag, plan: planned["plan"]["id"].as_str().unwrap().into(), approved: false, heard: Vec::new() };
+        let mut trace = PlanTrace {
+            tag,
+            plan: planned["plan"]["id"].as_str().unwrap().into(),
+            approved: false,
+            answers: Vec::new(),
+        };
         for _ in 0..if verdict.is_some() { 8 } else { 2 } {
             let Some(answer) = call(fleet, &mut rng, &arguments) else { continue };
             if let (Some(verdict), true) = (verdict, answer["status"] == "awaiting_approval") {
-                let decision = json!({"plan": story.plan, "verdict": verdict, "reason": "chaos"});
-                story.approved = verdict == "approve";
+                let decision = json!({"plan": trace.plan, "verdict": verdict, "reason": "chaos"});
+                trace.approved = verdict == "approve";
                 post(fleet, &mut rng, "/api/v1", &fleet.home.admin, &json!({"op": "decide", "decision": decision}));
             }
-            // An ending is heard twice, so that a spent token is tried again too.
+            // Stops only after the same final status twice, so that a spent token is tried again too.
             let repeated = answer.get("token").is_none()
-                && story.heard.last().is_some_and(|last| last["status"] == answer["status"]);
-            story.heard.push(answer);
+                && trace.answers.last().is_some_and(|last| last["status"] == answer["status"]);
+            trace.answers.push(answer);
             if repeated {
                 break;
             }
         }
-        stories.push(story);
+        traces.push(trace);
     }
-    stories
+    traces
 }

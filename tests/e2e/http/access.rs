@@ -1,4 +1,4 @@
-//! Who and what is let in.
+//! Which callers, hosts, origins and requests the HTTP server accepts.
 
 use std::fs;
 
@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::Team;
 use crate::support::mock::Certificate;
-use crate::support::{ADD, Door, Home, assert_mentions, valued};
+use crate::support::{ADD, EntryPoint, Home, assert_mentions, valued};
 
 const LIST: &str = r#"{"jsonrpc":"2.0","id":1,"method":"tools/list"}"#;
 
@@ -23,7 +23,7 @@ impl Team {
 }
 
 #[test]
-fn only_an_agent_in_good_standing_is_served_and_a_refusal_tells_nothing() {
+fn only_a_current_agent_is_served_and_a_refusal_reveals_nothing() {
     let team = Team::new();
     let Team { home, server, bot } = &team;
     team.list_as(bot, &[]).is(200);

@@ -1,9 +1,9 @@
-//! The sequence, and its abandonment, in each revision.
+//! Planning, confirming, cancelling and disconnecting over HTTP, in each revision of MCP.
 
 use serde_json::json;
 
 use super::Team;
-use crate::support::{ADD, Agent, Door, REMOVE, Revision, assert_mentions, named, valued};
+use crate::support::{ADD, Agent, EntryPoint, REMOVE, Revision, assert_mentions, named, valued};
 
 #[test]
 fn a_write_takes_the_whole_sequence_and_links_to_its_page() {
@@ -40,15 +40,15 @@ fn a_cancel_notice_withdraws_the_plan_whichever_process_it_reaches() {
     let Team { home, server, bot } = &Team::new();
     let other = home.server();
     for revision in Revision::ALL {
-        for heard_by in [server, &other] {
+        for recipient in [server, &other] {
             let agent = server.agent(bot, revision);
             let plan = home.requested_removal(&agent, "KEY");
             let (id, mut waiting) = agent.send_waiting(home, &plan);
-            agent.through(heard_by.address).cancel(id);
+            agent.through(recipient.address).cancel(id);
             assert_mentions(&home.approve(&plan).refused().stdout, &["withdrawn", "cancel"]);
             waiting.answer().is("withdrawn");
             assert!(home.has_secret("KEY"));
-            home.forget_calls();
+            home.clear_recorded_calls();
         }
     }
 }
@@ -65,7 +65,7 @@ fn a_dropped_connection_withdraws_the_plan() {
             agent.await_status(&plan, "withdrawn");
             home.approve(&plan).refused();
             assert!(home.has_secret("KEY"));
-            home.forget_calls();
+            home.clear_recorded_calls();
         }
     }
 }
@@ -117,7 +117,7 @@ fn a_caller_lists_only_its_tools_and_sees_only_its_plans() {
 }
 
 #[test]
-fn a_flip_of_the_mode_is_announced() {
+fn a_change_of_mode_is_announced() {
     let Team { home, server, bot } = &Team::new();
     let streams = Revision::ALL.map(|revision| server.agent(bot, revision).listen());
     home.set_read_only(true);
@@ -136,9 +136,9 @@ fn a_link_is_offered_and_accepting_it_neither_approves_nor_runs() {
     let plan = home.planned_removal(&agent, "OLD");
     let [offer, _] = agent.send_call(REMOVE, plan.confirming()).1.receive().messages().try_into().unwrap();
     assert_eq!(offer["params"]["url"], format!("{}/plans/{}", server.url(), plan.id));
-    let mut wire = crate::support::Wire::to(server.address);
-    agent.post(&mut wire, &json!({"jsonrpc": "2.0", "id": offer["id"], "result": {"action": "accept"}}));
-    wire.receive().is(202);
+    let mut connection = crate::support::HttpConnection::to(server.address);
+    agent.post(&mut connection, &json!({"jsonrpc": "2.0", "id": offer["id"], "result": {"action": "accept"}}));
+    connection.receive().is(202);
     agent.status(&plan).is("awaiting_approval");
 
     let agent = opener(Revision::July2026);

@@ -3,15 +3,16 @@
 use std::net::SocketAddr;
 
 use super::Team;
-use crate::support::{ADD, Door, Home, Visitor, Wire, assert_mentions, fixture, poll, valued};
+use crate::support::{ADD, ConsoleSession, EntryPoint, Home, HttpConnection, assert_mentions, fixture, poll, valued};
 
 #[test]
 fn a_link_carries_no_authority_and_no_forged_form_decides() {
     let team = Team::new();
     let Team { home, server, bot } = &team;
     let plan = home.requested_removal(&team.agent(), "KEY");
-    let (admin, other) = (Visitor::sign_in(server.address, &home.admin), Visitor::sign_in(server.address, &home.admin));
-    let form = format!("plan={}&verdict=approve&reason=forged", plan.shown());
+    let (admin, other) =
+        (ConsoleSession::sign_in(server.address, &home.admin), ConsoleSession::sign_in(server.address, &home.admin));
+    let form = format!("plan={}&verdict=approve&reason=forged", plan.id_and_digest());
     let (signed, cookie) = (format!("{form}&proof={}", admin.proof), ("cookie", &*admin.cookie));
 
     for method in ["GET", "HEAD"] {
@@ -37,7 +38,7 @@ fn pages_and_the_cookie_are_locked_down() {
     let signed_in = server.request("POST /sign-in", &[], &format!("token={}&next=//evil.example", home.admin)).is(303);
     assert_eq!(signed_in.header("location"), Some("/"));
     assert_mentions(signed_in.header("set-cookie").unwrap(), &["HttpOnly", "SameSite=Lax"]);
-    let admin = Visitor::sign_in(server.address, &home.admin);
+    let admin = ConsoleSession::sign_in(server.address, &home.admin);
     for path in ["/", "/history", "/grants", "/plugins", "/sign-in"] {
         let page = admin.get(path).is(200);
         assert_mentions(
@@ -52,8 +53,8 @@ fn pages_and_the_cookie_are_locked_down() {
 fn a_session_ends_with_its_user_and_at_sign_out() {
     let Team { home, server, .. } = &Team::new();
     let (ana, admin) = (
-        Visitor::sign_in(server.address, &home.add_user("ana", "approver")),
-        Visitor::sign_in(server.address, &home.admin),
+        ConsoleSession::sign_in(server.address, &home.add_user("ana", "approver")),
+        ConsoleSession::sign_in(server.address, &home.admin),
     );
     let plan = home.requested_removal(home, "KEY");
     home.pawl_as(&home.admin, &["user", "remove", "ana"]).ok();
@@ -67,24 +68,30 @@ fn a_session_ends_with_its_user_and_at_sign_out() {
 #[test]
 fn several_are_decided_at_once_and_one_refusal_costs_no_other() {
     let Team { home, server, .. } = &Team::new();
-    let (mild, grave) = (home.request(ADD, valued("NEW", "value")), home.requested_removal(home, "KEY"));
-    let admin = Visitor::sign_in(server.address, &home.admin);
-    let page =
-        admin.submit("/decide", &[("plan", &grave.shown()), ("plan", &mild.shown()), ("verdict", "approve")]).is(422);
-    assert_mentions(&page.body, &[&grave.id, "written reason", "went through"]);
-    home.status(&grave).is("awaiting_approval");
-    home.redeem(&mild).is("executed");
-    assert_mentions(&admin.get(&format!("/plans/{}", mild.id)).body, &["the target was changed", "answered"]);
+    let (low_risk, high_risk) = (home.request(ADD, valued("NEW", "value")), home.requested_removal(home, "KEY"));
+    let admin = ConsoleSession::sign_in(server.address, &home.admin);
+    let page = admin
+        .submit(
+            "/decide",
+            &[("plan", &high_risk.id_and_digest()), ("plan", &low_risk.id_and_digest()), ("verdict", "approve")],
+        )
+        .is(422);
+    assert_mentions(&page.body, &[&high_risk.id, "written reason", "went through"]);
+    home.status(&high_risk).is("awaiting_approval");
+    home.redeem(&low_risk).is("executed");
+    assert_mentions(&admin.get(&format!("/plans/{}", low_risk.id)).body, &["the target was changed", "answered"]);
 }
 
 #[test]
 fn an_approver_can_stop_writes_and_only_an_admin_can_allow_them() {
     let Team { home, server, .. } = &Team::new();
-    let (plan, ana) =
-        (home.approved_removal(home, "KEY"), Visitor::sign_in(server.address, &home.add_user("ana", "approver")));
+    let (plan, ana) = (
+        home.approved_removal(home, "KEY"),
+        ConsoleSession::sign_in(server.address, &home.add_user("ana", "approver")),
+    );
     ana.submit("/mode", &[("read_only", "on")]).is(303);
     ana.submit("/mode", &[("read_only", "off")]).is(403);
-    Visitor::sign_in(server.address, &home.admin).submit("/mode", &[("read_only", "off")]).is(303);
+    ConsoleSession::sign_in(server.address, &home.admin).submit("/mode", &[("read_only", "off")]).is(303);
     home.confirm(&plan).is("withdrawn");
     assert!(home.has_secret("KEY"));
 }
@@ -94,10 +101,10 @@ fn allowing_again_covers_that_resource_and_no_other() {
     let Team { home, server, .. } = &Team::new();
     let plan = home.approved(home, ADD, valued("A*", "one"));
     home.redeem(&plan).is("executed");
-    Visitor::sign_in(server.address, &home.add_user("ana", "approver"))
+    ConsoleSession::sign_in(server.address, &home.add_user("ana", "approver"))
         .submit("/grants/again", &[("plan", &plan.id)])
         .is(403);
-    let admin = Visitor::sign_in(server.address, &home.admin);
+    let admin = ConsoleSession::sign_in(server.address, &home.admin);
     admin.submit("/grants/again", &[("plan", &plan.id)]).is(303);
 
     std::fs::remove_file(home.secret_path("A*")).unwrap();
@@ -115,7 +122,7 @@ fn a_spoofed_prompt_is_shown_inert_and_whole() {
     let home = Home::new();
     home.add_plugin("rogue", &fixture("rogue"), "dirs = { data = \"secrets/global\" }");
     let (server, plan) = (home.server(), home.request("rogue_spoofs_prompt", serde_json::json!({})));
-    let admin = Visitor::sign_in(server.address, &home.admin);
+    let admin = ConsoleSession::sign_in(server.address, &home.admin);
     for path in [
         "/",
         &format!("/plans/{}", plan.id),
@@ -137,7 +144,7 @@ fn history_filters_pages_and_shows_a_broken_chain() {
     let Team { home, server, .. } = &Team::new();
     let client = home.client();
     let plans: Vec<_> = (0..60).map(|number| home.planned_removal(&client, &format!("KEY_{number}"))).collect();
-    let admin = Visitor::sign_in(server.address, &home.admin);
+    let admin = ConsoleSession::sign_in(server.address, &home.admin);
     let newest = admin.get("/history?kind=planned&actor=local").is(200).body;
     assert!(newest.contains(&plans[59].id) && !newest.contains(&plans[0].id) && !newest.contains("user added"));
     let older =
@@ -160,9 +167,9 @@ fn beside_stdio_a_request_has_a_link_only_while_the_console_is_up() {
     let url = client.status(&plan)["approval"]["url"].as_str().unwrap().to_owned();
     assert_eq!(home.status(&plan)["approval"]["url"], url);
     let address: SocketAddr = url.split('/').nth(2).unwrap().parse().unwrap();
-    Wire::to(address).exchange("POST /mcp", &[], "").is(404);
+    HttpConnection::to(address).exchange("POST /mcp", &[], "").is(404);
 
-    let (other, admin) = (home.requested_removal(&client, "OTHER"), Visitor::sign_in(address, &home.admin));
+    let (other, admin) = (home.requested_removal(&client, "OTHER"), ConsoleSession::sign_in(address, &home.admin));
     admin.decide("approve", &plan).is(303);
     client.redeem(&plan).is("executed");
     assert!(!home.has_secret("KEY") && client.close().success());

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::Team;
 use crate::support::mock::{HttpMock, Response};
-use crate::support::{Door, Revision, Visitor, assert_mentions, eventually};
+use crate::support::{ConsoleSession, EntryPoint, Revision, assert_mentions, eventually};
 
 struct Issuer {
     mock: HttpMock,
@@ -44,12 +44,12 @@ impl Issuer {
         self.team_of_agents(&format!("console_audience = \"console\"\n{keys}"))
     }
 
-    /// With no audience for people.
+    /// A team with no `console_audience`, so that a JWT can only be an agent.
     fn team_of_agents(&self, keys: &str) -> Team {
         Team::with("", &format!("[oidc]\nissuer = {:?}\naudience = \"pawl\"\n{keys}", self.mock.url))
     }
 
-    /// Sound claims for an agent, with `changes` made. A null removes one.
+    /// Valid claims for an agent, with `changes` made. A null removes one.
     fn claims(&self, changes: Value) -> Value {
         let expiry = jsonwebtoken::get_current_timestamp() + 600;
         let mut claims = json!({"iss": self.mock.url, "aud": "pawl", "sub": "ci", "exp": expiry, "roles": ["agent"]});
@@ -75,7 +75,7 @@ fn sign(algorithm: Algorithm, (id, key): &(String, EncodingKey), claims: &Value)
 }
 
 #[test]
-fn roles_come_from_a_claim_and_both_sides_can_be_outsiders() {
+fn roles_come_from_a_claim_and_both_agent_and_approver_can_use_jwts() {
     let issuer = Issuer::start();
     let team = issuer.team("roles_claim = \"realm.groups\"\nroles = { agent = [\"bots\"], approver = [\"sre\"] }");
     let member =
@@ -86,8 +86,8 @@ fn roles_come_from_a_claim_and_both_sides_can_be_outsiders() {
 
     team.list_as(&issuer.token(json!({})), &[]).is(403);
     team.server.request("POST /sign-in", &[], &format!("token={}", member("both", &["bots", "sre"]))).is(403);
-    Visitor::sign_in(team.server.address, &member("ci", &["sre"])).decide("approve", &plan).is(403);
-    Visitor::sign_in(team.server.address, &member("ana", &["sre"])).decide("approve", &plan).is(303);
+    ConsoleSession::sign_in(team.server.address, &member("ci", &["sre"])).decide("approve", &plan).is(403);
+    ConsoleSession::sign_in(team.server.address, &member("ana", &["sre"])).decide("approve", &plan).is(303);
     agent.redeem(&plan).is("executed");
     assert!(!home.has_secret("KEY"));
     assert_eq!(home.records("vote")[0]["actor"], "ana");
@@ -143,10 +143,10 @@ fn a_client_with_no_token_is_told_where_to_get_one() {
 }
 
 #[test]
-fn outsiders_lose_their_sessions_and_votes_with_their_issuer() {
+fn removing_the_issuer_ends_its_users_sessions_and_votes() {
     let issuer = Issuer::start();
     let Team { home, server, .. } = &issuer.team("");
-    let ana = Visitor::sign_in(server.address, &issuer.approver("ana", "console"));
+    let ana = ConsoleSession::sign_in(server.address, &issuer.approver("ana", "console"));
     let plan = home.requested_removal(home, "KEY");
     ana.decide("approve", &plan).is(303);
     home.write_config(home.config().split("[oidc]").next().unwrap());
@@ -160,9 +160,12 @@ fn a_subject_cannot_approve_its_own_request_under_another_name() {
     let issuer = Issuer::start();
     let Team { home, server, .. } = &issuer.team("name_claim = \"name\"");
     let plan = home.requested_removal(&server.agent(&issuer.token(json!({"name": "old"})), Revision::July2026), "KEY");
-    Visitor::sign_in(server.address, &issuer.token(json!({"name": "new", "aud": "console", "roles": ["approver"]})))
-        .decide("approve", &plan)
-        .is(403);
+    ConsoleSession::sign_in(
+        server.address,
+        &issuer.token(json!({"name": "new", "aud": "console", "roles": ["approver"]})),
+    )
+    .decide("approve", &plan)
+    .is(403);
 }
 
 #[test]

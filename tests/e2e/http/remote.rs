@@ -7,7 +7,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use super::Team;
-use crate::support::{ADD, Door, Home, Run, assert_mentions, valued};
+use crate::support::{ADD, EntryPoint, Home, Run, assert_mentions, valued};
 
 impl Team {
     fn remotely(&self, token: &str, args: &[&str]) -> Run {
@@ -44,7 +44,7 @@ fn every_deciding_and_admin_command_works_without_the_home() {
 }
 
 #[test]
-fn a_token_does_no_more_from_afar_than_at_home() {
+fn a_token_has_no_more_rights_through_a_server_than_in_the_home() {
     let team = Team::new();
     let (home, ana) = (&team.home, team.home.add_user("ana", "approver"));
     let plan = home.requested_removal(home, "KEY");

@@ -1,4 +1,4 @@
-//! The oracle: the promises as a sequential machine. It shares no rule with the host.
+//! The reference model: the manual's promises as a sequential state machine. It shares no logic with the host.
 
 use pawl::State::{self, *};
 
@@ -8,7 +8,7 @@ pub const APPROVAL: i64 = 600 * SECOND;
 pub const REDEEM: i64 = 200 * SECOND;
 pub const LEASE: i64 = 100 * SECOND;
 /// How far the clock may step back without ending a plan.
-pub const SLACK: i64 = 2 * SECOND;
+pub const CLOCK_TOLERANCE: i64 = 2 * SECOND;
 
 pub const SECRETS: usize = 2;
 /// Users are numbered, agents first.
@@ -24,7 +24,7 @@ pub struct Intent {
 
 /// Plans are numbered in the order in which they were made.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Act {
+pub enum Action {
     Plan(Intent),
     Confirm(usize),
     /// Confirms in a call that its caller has already given up.
@@ -32,17 +32,17 @@ pub enum Act {
     /// Confirms, and drops the call's future after so many microseconds.
     Drop(usize, u64),
     /// Confirms with the plan's token, but for another intent.
-    Misuse(usize, Intent),
+    WrongIntent(usize, Intent),
     /// Confirms with a token that is one character off.
-    Garble(usize),
+    CorruptToken(usize),
     Cancel(usize, usize),
     Approve(usize, usize),
     Deny(usize, usize),
     StopWrites,
     AllowWrites,
-    /// A namesake takes the user's place once the step is over.
+    /// Removes a user. A new user of the same name is added once the step is over.
     RemoveUser(usize),
-    /// Writes a secret anew, behind Pawl's back.
+    /// Rewrites a secret directly on disk.
     Recreate(usize),
     Delete(usize),
     /// Runs `doctor` and `policy explain` on the store from a home with other targets.
@@ -101,7 +101,7 @@ impl Model {
     pub fn jump(&mut self, span: i64) {
         self.now += span;
         let now = self.now;
-        self.end_all(Expired, |plan| now >= plan.until || now < plan.since - SLACK);
+        self.end_all(Expired, |plan| now >= plan.until || now < plan.since - CLOCK_TOLERANCE);
     }
 
     /// Gives the names of removed users to new ones, who inherit nothing.
@@ -110,29 +110,33 @@ impl Model {
         self.plans.iter_mut().for_each(|plan| plan.orphan |= removed[plan.intent.agent]);
     }
 
-    /// Does one thing, and returns what its author is told.
-    pub fn apply(&mut self, act: Act) -> &'static str {
-        match act {
-            Act::Plan(Intent { agent, .. }) | Act::Cancel(_, agent) if self.removed[agent] => return "refused",
-            Act::Confirm(plan) | Act::Abandon(plan) if self.removed[self.plans[plan].intent.agent] => return "refused",
-            Act::Plan(_) if self.read_only => return "refused",
-            Act::Confirm(plan) | Act::Abandon(plan)
+    /// Applies one action, and returns the status that its user gets.
+    pub fn apply(&mut self, action: Action) -> &'static str {
+        match action {
+            Action::Plan(Intent { agent, .. }) | Action::Cancel(_, agent) if self.removed[agent] => return "refused",
+            Action::Confirm(plan) | Action::Abandon(plan) if self.removed[self.plans[plan].intent.agent] => {
+                return "refused";
+            }
+            Action::Plan(_) if self.read_only => return "refused",
+            Action::Confirm(plan) | Action::Abandon(plan)
                 if self.read_only && !self.plans[plan].history.contains(&Running) =>
             {
                 return "refused";
             }
-            Act::Confirm(plan) | Act::Abandon(plan) if self.plans[plan].orphan => return "refused",
-            Act::Misuse(..) | Act::Garble(_) => return "refused",
-            Act::Plan(intent) => return self.plan(intent),
-            Act::Confirm(plan) => return self.confirm(plan),
-            Act::Drop(..) => unreachable!("a dropped call is judged by its parts"),
-            Act::Cancel(plan, by) if self.plans[plan].orphan || self.plans[plan].intent.agent != by => return "invalid",
-            Act::Cancel(plan, _) | Act::Abandon(plan) => {
+            Action::Confirm(plan) | Action::Abandon(plan) if self.plans[plan].orphan => return "refused",
+            Action::WrongIntent(..) | Action::CorruptToken(_) => return "refused",
+            Action::Plan(intent) => return self.plan(intent),
+            Action::Confirm(plan) => return self.confirm(plan),
+            Action::Drop(..) => unreachable!("a dropped call is split into events"),
+            Action::Cancel(plan, by) if self.plans[plan].orphan || self.plans[plan].intent.agent != by => {
+                return "invalid";
+            }
+            Action::Cancel(plan, _) | Action::Abandon(plan) => {
                 self.plans[plan].end(Withdrawn);
                 return self.plans[plan].state().name();
             }
-            Act::Approve(_, by) | Act::Deny(_, by) if by < AGENTS || self.removed[by] => return "error",
-            Act::Approve(plan, by) => {
+            Action::Approve(_, by) | Action::Deny(_, by) if by < AGENTS || self.removed[by] => return "error",
+            Action::Approve(plan, by) => {
                 let plan = &mut self.plans[plan];
                 if plan.state() != AwaitingApproval {
                     return "error";
@@ -140,33 +144,33 @@ impl Model {
                 plan.approver = Some(by);
                 plan.enter(Approved, self.now, REDEEM);
             }
-            Act::Deny(plan, _) if !self.plans[plan].is_pending() => return "error",
-            Act::Deny(plan, _) => self.plans[plan].end(Denied),
-            Act::StopWrites => {
+            Action::Deny(plan, _) if !self.plans[plan].is_pending() => return "error",
+            Action::Deny(plan, _) => self.plans[plan].end(Denied),
+            Action::StopWrites => {
                 self.read_only = true;
                 self.end_all(Withdrawn, |_| true);
             }
-            Act::AllowWrites => self.read_only = false,
-            Act::RemoveUser(user) if self.removed[user] => return "error",
-            Act::RemoveUser(user) => {
+            Action::AllowWrites => self.read_only = false,
+            Action::RemoveUser(user) if self.removed[user] => return "error",
+            Action::RemoveUser(user) => {
                 self.removed[user] = true;
                 self.end_all(Withdrawn, |plan| plan.intent.agent == user);
                 self.plans.iter_mut().for_each(|plan| plan.approver = plan.approver.filter(|by| *by != user));
             }
-            Act::Recreate(secret) => self.write(secret, true),
-            Act::Delete(secret) => self.write(secret, false),
-            Act::TryDraft => {}
+            Action::Recreate(secret) => self.write(secret, true),
+            Action::Delete(secret) => self.write(secret, false),
+            Action::TryDraft => {}
         }
         "done"
     }
 
     /// Whether confirming the plan now would send its effect.
     pub fn would_run(&self, plan: usize) -> bool {
-        self.plans[plan].is_pending() && self.clone().apply(Act::Confirm(plan)) == "executed"
+        self.plans[plan].is_pending() && self.clone().apply(Action::Confirm(plan)) == "executed"
     }
 
     /// Runs a plan whose outcome the store takes only after its lease has lapsed.
-    pub fn strand(&mut self, plan: usize) {
+    pub fn run_and_lose_outcome(&mut self, plan: usize) {
         self.confirm(plan);
         *self.plans[plan].history.last_mut().unwrap() = Unknown;
         self.jump(LEASE);
@@ -178,7 +182,7 @@ impl Model {
         self.confirm(plan);
         self.plans = before;
         self.plans.iter_mut().for_each(|plan| plan.restored |= plan.is_pending());
-        self.apply(Act::StopWrites);
+        self.apply(Action::StopWrites);
     }
 
     /// Starts a plan that something will stop before its effect. Returns whether it could start.

@@ -1,4 +1,4 @@
-//! The real thing: two gates on one home, as two processes would be, and a clock that only the test moves.
+//! The system under test: two gates on one home, as two processes would be, and a clock that only the test moves.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -11,18 +11,18 @@ use pawl::{Answer, Call, Clock, Decision, Gate, Options, Principal, Role, State,
 use rusqlite::Connection;
 use serde_json::json;
 
-use super::model::{AGENTS, APPROVAL, Act, Intent, LEASE, PLAN, REDEEM, SECRETS, USERS};
+use super::model::{AGENTS, APPROVAL, Action, Intent, LEASE, PLAN, REDEEM, SECRETS, USERS};
 use crate::support::mock::{HttpMock, Response};
-use crate::support::{ADD, Home, PATIENCE, REMOVE, fixture, named, valued};
+use crate::support::{ADD, Home, REMOVE, TIMEOUT, fixture, named, valued};
 
-/// What the author of an act was told.
+/// The result of an action: its status, and the whole answer if it was a tool call.
 #[derive(Debug)]
-pub struct Told {
-    pub word: &'static str,
+pub struct Observed {
+    pub status: &'static str,
     pub answer: Option<Answer>,
 }
 
-pub struct Ticket {
+pub struct IssuedPlan {
     pub id: String,
     pub token: String,
     pub intent: Intent,
@@ -33,7 +33,7 @@ pub type File = Option<(String, i64, i64)>;
 
 pub struct World {
     pub home: Home,
-    pub tickets: Vec<Ticket>,
+    pub plans: Vec<IssuedPlan>,
     gates: [Arc<Gate>; 2],
     /// Another home on the same store, with other directories.
     draft: Arc<Home>,
@@ -63,28 +63,28 @@ impl World {
         let draft = Arc::new(home.draft(|config| config.replace("secrets/global", "secrets/workspace")));
         home.add_plugin("counter", &fixture("counter"), &format!("url = {:?}", backend.url));
         let now = Arc::new(AtomicI64::new(Timestamp::now().0));
-        let hand = Arc::clone(&now);
-        let clock = Clock::new(move || Timestamp(hand.load(Ordering::SeqCst)));
+        let time = Arc::clone(&now);
+        let clock = Clock::new(move || Timestamp(time.load(Ordering::SeqCst)));
         let open = || Gate::open(home.path(), Options { clock: clock.clone(), ..Options::default() });
         let gates = [open().await.unwrap(), open().await.unwrap()];
         let admin = gates[0].admin().authenticate(&home.admin).await.unwrap();
         let (database, users) = (home.database(), vec![Principal::local(); USERS]);
-        let mut world = Self { home, tickets: Vec::new(), gates, draft, backend, hold, database, now, admin, users };
+        let mut world = Self { home, plans: Vec::new(), gates, draft, backend, hold, database, now, admin, users };
         for user in 0..USERS {
-            world.enrol(user).await;
+            world.add_user(user).await;
         }
         world
     }
 
-    /// Leaves nothing that the next seed could meet. A new home would cost a compilation.
+    /// Ends all plans and removes all secrets before the next seed. A new home would have to compile the plugins again.
     pub async fn reset(&mut self) {
-        for act in [Act::StopWrites, Act::AllowWrites].into_iter().chain((0..SECRETS).map(Act::Delete)) {
-            assert_eq!(self.perform(act, 0).await.word, "done");
+        for action in [Action::StopWrites, Action::AllowWrites].into_iter().chain((0..SECRETS).map(Action::Delete)) {
+            assert_eq!(self.perform(action, 0).await.status, "done");
         }
-        self.tickets.clear();
+        self.plans.clear();
     }
 
-    pub async fn enrol(&mut self, user: usize) {
+    pub async fn add_user(&mut self, user: usize) {
         let (admin, role) = (self.gates[0].admin(), if user < AGENTS { Role::Agent } else { Role::Approver });
         let token = admin.add_user(&self.admin, &format!("user{user}"), role).await.unwrap();
         self.users[user] = admin.authenticate(&token).await.unwrap();
@@ -94,58 +94,58 @@ impl World {
         self.now.fetch_add(span, Ordering::SeqCst);
     }
 
-    pub async fn perform(&self, act: Act, gate: usize) -> Told {
+    pub async fn perform(&self, action: Action, gate: usize) -> Observed {
         let gate = &self.gates[gate];
         let admin = gate.admin();
         let call = async |call| {
             let answer = gate.call(call).await.unwrap();
-            Told { word: answer.status.name(), answer: Some(answer) }
+            Observed { status: answer.status.name(), answer: Some(answer) }
         };
-        let done = |succeeded| Told { word: if succeeded { "done" } else { "error" }, answer: None };
-        let confirming = |plan: usize| self.write(self.tickets[plan].intent, Some(&self.tickets[plan].token));
+        let done = |succeeded| Observed { status: if succeeded { "done" } else { "error" }, answer: None };
+        let confirming = |plan: usize| self.write(self.plans[plan].intent, Some(&self.plans[plan].token));
         let decide = async |plan: usize, by: usize, verdict| {
-            let (plan, reason) = (self.tickets[plan].id.clone(), Some("as discussed".into()));
+            let (plan, reason) = (self.plans[plan].id.clone(), Some("as discussed".into()));
             done(admin.decide(&self.users[by], Decision { plan, digest: None, verdict, reason }).await.is_ok())
         };
-        match act {
-            Act::Plan(intent) => call(self.write(intent, None)).await,
-            Act::Confirm(plan) => call(confirming(plan)).await,
-            Act::Abandon(plan) => {
+        match action {
+            Action::Plan(intent) => call(self.write(intent, None)).await,
+            Action::Confirm(plan) => call(confirming(plan)).await,
+            Action::Abandon(plan) => {
                 let given_up = confirming(plan);
                 given_up.abandoned.cancel();
                 call(given_up).await
             }
-            Act::Drop(plan, micros) => tokio::time::timeout(Duration::from_micros(micros), call(confirming(plan)))
+            Action::Drop(plan, micros) => tokio::time::timeout(Duration::from_micros(micros), call(confirming(plan)))
                 .await
-                .unwrap_or(Told { word: "dropped", answer: None }),
-            Act::Misuse(plan, intent) => call(self.write(intent, Some(&self.tickets[plan].token))).await,
-            Act::Garble(plan) => {
-                let mut token = self.tickets[plan].token.clone();
+                .unwrap_or(Observed { status: "dropped", answer: None }),
+            Action::WrongIntent(plan, intent) => call(self.write(intent, Some(&self.plans[plan].token))).await,
+            Action::CorruptToken(plan) => {
+                let mut token = self.plans[plan].token.clone();
                 let other = if token.pop() == Some('0') { '1' } else { '0' };
-                call(self.write(self.tickets[plan].intent, Some(&format!("{token}{other}")))).await
+                call(self.write(self.plans[plan].intent, Some(&format!("{token}{other}")))).await
             }
-            Act::Cancel(plan, by) => {
-                let arguments = json!({"plan_id": self.tickets[plan].id});
+            Action::Cancel(plan, by) => {
+                let arguments = json!({"plan_id": self.plans[plan].id});
                 call(Call::new(self.users[by].clone(), "pawl_cancel", arguments)).await
             }
-            Act::Approve(plan, by) => decide(plan, by, Verdict::Approve).await,
-            Act::Deny(plan, by) => decide(plan, by, Verdict::Deny).await,
-            Act::StopWrites => done(admin.stop_writes(&self.admin).await.is_ok()),
-            Act::AllowWrites => done(admin.allow_writes(&self.admin).await.is_ok()),
-            Act::RemoveUser(user) => done(admin.remove_user(&self.admin, self.users[user].name()).await.is_ok()),
-            Act::Recreate(secret) => {
+            Action::Approve(plan, by) => decide(plan, by, Verdict::Approve).await,
+            Action::Deny(plan, by) => decide(plan, by, Verdict::Deny).await,
+            Action::StopWrites => done(admin.stop_writes(&self.admin).await.is_ok()),
+            Action::AllowWrites => done(admin.allow_writes(&self.admin).await.is_ok()),
+            Action::RemoveUser(user) => done(admin.remove_user(&self.admin, self.users[user].name()).await.is_ok()),
+            Action::Recreate(secret) => {
                 // File times are coarse, so the length must differ from that of any write that a plan has seen.
                 static LENGTH: AtomicI64 = AtomicI64::new(100);
                 let contents = "x".repeat(LENGTH.fetch_add(1, Ordering::Relaxed) as usize);
                 done(fs::write(self.home.secret_path(&name(secret)), contents).is_ok())
             }
-            Act::TryDraft => {
+            Action::TryDraft => {
                 let draft = Arc::clone(&self.draft);
-                let looks = [&["doctor"][..], &["policy", "explain", "secrets_list"]];
-                let tried = tokio::task::spawn_blocking(move || looks.map(|look| draft.pawl(look).stdout));
+                let commands = [&["doctor"][..], &["policy", "explain", "secrets_list"]];
+                let tried = tokio::task::spawn_blocking(move || commands.map(|command| draft.pawl(command).stdout));
                 done(tried.await.unwrap().iter().all(|printed| !printed.is_empty()))
             }
-            Act::Delete(secret) => {
+            Action::Delete(secret) => {
                 _ = fs::remove_file(self.home.secret_path(&name(secret)));
                 done(self.file(secret).is_none())
             }
@@ -160,7 +160,7 @@ impl World {
             Gate::open(home.path(), Options { clock: Clock::new(move || now), ..Options::default() }).await.unwrap();
         assert!(gate.admin().is_read_only().await.unwrap());
         gate.admin().allow_writes(&self.admin).await.unwrap();
-        let answer = gate.call(self.write(self.tickets[plan].intent, Some(&self.tickets[plan].token))).await.unwrap();
+        let answer = gate.call(self.write(self.plans[plan].intent, Some(&self.plans[plan].token))).await.unwrap();
         gate.close().await.map(|()| answer).unwrap()
     }
 
@@ -188,7 +188,7 @@ impl World {
         until("the first effect arrives", || count() > 0).await;
         other.admin().stop_writes(&self.admin).await.unwrap();
         drop(held);
-        self.settle().await;
+        self.await_idle().await;
         assert_eq!((call(&arguments).await.status.name(), count()), ("failed", 1));
     }
 
@@ -201,8 +201,8 @@ impl World {
         Call::new(self.users[intent.agent].clone(), tool, arguments)
     }
 
-    /// Waits for the work that outlives a call. Each piece of it holds its gate.
-    pub async fn settle(&self) {
+    /// Waits for background work that outlives a call. Each such task holds an `Arc` of its gate.
+    pub async fn await_idle(&self) {
         until("the gates are idle", || self.gates.iter().all(|gate| Arc::strong_count(gate) == 1)).await;
     }
 
@@ -223,8 +223,8 @@ impl World {
 
     /// The states that the audit log gives a plan, which must end with the one that it is in.
     pub async fn history(&self, plan: usize) -> Vec<State> {
-        let id = &self.tickets[plan].id;
-        let state = self.gates[plan % 2].admin().dossier(id).await.unwrap().status;
+        let id = &self.plans[plan].id;
+        let state = self.gates[plan % 2].admin().plan_details(id).await.unwrap().status;
         let mut kinds = self.database.prepare_cached("SELECT kind FROM audit WHERE plan = ?1 ORDER BY seq").unwrap();
         let kinds = kinds.query_map([id], |row| row.get::<_, String>(0)).unwrap().map(Result::unwrap);
         let named = |kind: String| serde_json::from_value(kind.replace("requested", "awaiting_approval").into()).ok();
@@ -250,5 +250,5 @@ pub async fn until(what: &str, condition: impl Fn() -> bool) {
             tokio::time::sleep(Duration::from_millis(1)).await;
         }
     };
-    assert!(tokio::time::timeout(PATIENCE, met).await.is_ok(), "gave up waiting until {what}");
+    assert!(tokio::time::timeout(TIMEOUT, met).await.is_ok(), "gave up waiting until {what}");
 }

@@ -2,25 +2,25 @@
 
 use serde_json::{Value, json};
 
-use super::{Site, grows_less_than};
-use crate::support::{Door, Home, assert_mentions};
+use super::{Setup, grows_less_than};
+use crate::support::{EntryPoint, Home, assert_mentions};
 
-/// An array of about this many bytes, whose tree is a hundred times as large.
+/// An array of about this many bytes, which takes a hundred times as much memory once parsed.
 fn small_objects(bytes: usize) -> String {
     format!("[{}0]", r#"{"a":0},"#.repeat(bytes / 8))
 }
 
 /// Sends each message on stdio and over HTTP, in little memory, and checks its response.
 fn exchange(messages: &[String], check: impl Fn(&Value)) {
-    let site = Site::start(Home::new(), 1024);
-    let client = site.home.client();
+    let setup = Setup::start(Home::new(), 1024);
+    let client = setup.home.client();
     for (id, message) in (100..).zip(messages) {
         let message = message.replace("ID", &id.to_string());
         check(&grows_less_than(64, client.pid(), || {
             client.send_line(&message);
             client.response(id)
         }));
-        let response = grows_less_than(64, site.server.pid(), || site.post(&message).receive().messages().remove(0));
+        let response = grows_less_than(64, setup.server.pid(), || setup.post(&message).receive().messages().remove(0));
         assert_eq!(response["id"], id);
         check(&response);
     }
@@ -61,7 +61,7 @@ fn arguments_with_too_many_values_are_invalid_with_or_without_rmcp() {
 
 #[test]
 fn an_id_that_is_a_large_tree_is_not_built() {
-    let site = Site::start(Home::new(), 1024);
+    let setup = Setup::start(Home::new(), 1024);
     let message = format!(r#"{{"jsonrpc":"2.0","method":"ping","id":{}}}"#, small_objects(3 << 20));
-    grows_less_than(64, site.server.pid(), || site.post(&message).receive()).is(400);
+    grows_less_than(64, setup.server.pid(), || setup.post(&message).receive()).is(400);
 }

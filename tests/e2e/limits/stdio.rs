@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::grows_less_than;
-use crate::support::{ADD, Door, Home, PATIENCE, Revision, poll, valued};
+use crate::support::{ADD, EntryPoint, Home, Revision, TIMEOUT, poll, valued};
 
 const REQUESTS: u64 = 6000;
 
@@ -23,9 +23,9 @@ struct Flooded {
 impl Flooded {
     /// Sends `tools/list` until the server takes no more.
     fn start(home: &Home) -> Self {
-        let (input, its_input) = UnixStream::pair().unwrap();
+        let (input, server_input) = UnixStream::pair().unwrap();
         let mut command = home.command(&["serve"]);
-        let server = command.stdin(OwnedFd::from(its_input)).stdout(Stdio::piped()).spawn().unwrap();
+        let server = command.stdin(OwnedFd::from(server_input)).stdout(Stdio::piped()).spawn().unwrap();
         let line = |id| format!("{}\n", Revision::July2026.request(id, "tools/list", json!({})));
         let mut this = Self { server, input: Some(input), unsent: (1..=REQUESTS).map(line).collect::<String>().into() };
         let input = this.input.as_mut().unwrap();
@@ -42,7 +42,7 @@ impl Flooded {
             }
         });
         assert!(!this.unsent.is_empty(), "the server took every request, and no response was read");
-        input.set_write_timeout(Some(PATIENCE)).unwrap();
+        input.set_write_timeout(Some(TIMEOUT)).unwrap();
         this
     }
 }

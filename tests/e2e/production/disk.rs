@@ -1,4 +1,4 @@
-//! What agents can make the store hold, and a disk that really fills.
+//! How much agents can add to the store, and what happens when the disk fills.
 
 use std::fs;
 use std::path::Path;
@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Door, Home, Revision, Run, assert_mentions, eventually};
+use crate::support::{EntryPoint, Home, Revision, Run, assert_mentions, eventually};
 
 const REMOVE_MANY: &str = "secrets_remove_many";
 
@@ -52,7 +52,7 @@ fn reads_are_refused_once_the_store_is_known_to_refuse_their_records() {
         !is_ok
     });
     (0..50).for_each(|_| drop(client.call("secrets_list", json!({})).is("failed").says("store")));
-    home.mend_store();
+    home.repair_store();
     client.call("secrets_list", json!({})).is("ok");
     eventually("every read that was served is recorded", || home.records("read").len() == served + 1);
 }
@@ -107,15 +107,15 @@ fn size(file: &Path) -> u64 {
 /// Previews and cancels until Pawl refuses.
 fn preview_until_refused(disk: &SmallDisk) {
     let server = disk.home.server();
-    let door = server.agent(&disk.home.add_user("bot", "agent"), Revision::July2026);
+    let agent = server.agent(&disk.home.add_user("bot", "agent"), Revision::July2026);
     let names = long_names(15);
     names.iter().for_each(|name| disk.home.put_secret(name));
     for _ in 0..5000 {
-        let answer = door.call(REMOVE_MANY, removing(&names));
+        let answer = agent.call(REMOVE_MANY, removing(&names));
         if answer.status() != "planned" {
             return drop(answer.is("refused").says("nearly full"));
         }
-        door.call("pawl_cancel", json!({"plan_id": answer["plan"]["id"]})).is("withdrawn");
+        agent.call("pawl_cancel", json!({"plan_id": answer["plan"]["id"]})).is("withdrawn");
     }
     panic!("the disk never filled");
 }

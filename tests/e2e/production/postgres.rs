@@ -6,28 +6,60 @@ use std::process::Command;
 use serde_json::json;
 
 use super::{BUMP, Backend, bump};
-use crate::support::postgres::{Cluster, PASSWORD, SHARED_SERVER, new_schema};
-use crate::support::{Door, Home, Revision, Run, Visitor, assert_mentions, eventually};
+use crate::support::postgres::{Cluster, PASSWORD, SHARED_SERVER, new_schema, psql};
+use crate::support::{ConsoleSession, EntryPoint, Home, Revision, Run, assert_mentions, eventually};
 
-/// The tests that cannot run on PostgreSQL.
-const SQLITE_ONLY: [&str; 6] = [
-    // They count the configuration's lines, or compare its text, and `store` is one more.
+/// The tests that cannot run on PostgreSQL, each as part of a test's path.
+const SQLITE_ONLY: [&str; 4] = [
+    // They count the configuration's lines or compare its text, and PostgreSQL needs one more line, `store`.
     "config::",
-    "a_credential_in_the_configuration",
-    "a_credential_that_would_travel",
     "add_pins_a_component",
-    // It sets the clock, which here is the server's.
+    // It sets the clock, and on PostgreSQL the time comes from the database server.
     "interleavings::",
+    // It overwrites the SQLite file.
     "a_store_that_is_not_a_database",
 ];
+
+/// A rerun of fewer tests than this means that most of the suite was filtered out by mistake.
+const MIN_TESTS: usize = 300;
+
+/// This test binary, not yet started.
+fn suite() -> Command {
+    Command::new(std::env::current_exe().unwrap())
+}
+
+/// The paths of the tests that run by default, which are those that are not ignored.
+fn default_tests() -> Vec<String> {
+    let list = |args: &[&str]| -> Vec<String> {
+        let listed = Run::of(suite().arg("--list").args(args)).ok().stdout;
+        listed.lines().filter_map(|line| line.strip_suffix(": test")).map(String::from).collect()
+    };
+    let ignored = list(&["--ignored"]);
+    list(&[]).into_iter().filter(|test| !ignored.contains(test)).collect()
+}
 
 #[test]
 #[ignore = "needs PostgreSQL; run scripts/test-full"]
 fn the_whole_suite_passes_on_it() {
+    let tests = default_tests();
+    for part in SQLITE_ONLY {
+        assert!(tests.iter().any(|test| test.contains(part)), "{part:?} in SQLITE_ONLY matches no test");
+    }
+    let expected = tests.iter().filter(|test| !SQLITE_ONLY.iter().any(|part| test.contains(part))).count();
+    assert!(expected >= MIN_TESTS, "only {expected} tests would run");
+
     let cluster = Cluster::start();
-    let mut suite = Command::new(std::env::current_exe().unwrap());
-    suite.args(SQLITE_ONLY.iter().flat_map(|name| ["--skip", name])).arg("--quiet").env(SHARED_SERVER, cluster.url());
-    assert!(suite.status().unwrap().success());
+    let skips = SQLITE_ONLY.iter().flat_map(|part| ["--skip", part]);
+    let run = Run::of(suite().args(skips).args(["--quiet", "--color=never"]).env(SHARED_SERVER, cluster.url()));
+    assert!(run.status.success(), "{}", run.text());
+    assert_mentions(&run.stdout, &[&format!("ok. {expected} passed; 0 failed")]);
+
+    // The harness gives each home an empty schema, which has tables only if Pawl kept its store there. A few tests
+    // have no such home, and many have several.
+    let stores = psql(&cluster.url(), "SELECT count(*) FROM pg_tables WHERE tablename = 'audit'");
+    let stores: usize = stores.trim().parse().unwrap();
+    println!("{expected} tests made {stores} stores on PostgreSQL");
+    assert!(stores >= expected / 2, "{expected} tests made only {stores} stores on PostgreSQL");
 }
 
 #[test]
@@ -43,7 +75,8 @@ fn three_replicas_with_homes_of_their_own_share_each_step_and_outlive_a_restart(
     let replicas = [home.server(), others[0].server(), others[1].server()];
     let first = replicas[0].agent(&home.add_user("bot", "agent"), Revision::November2025);
     let (third, mut changes) = (first.through(replicas[2].address), first.listen());
-    let admin = Visitor { address: replicas[1].address, ..Visitor::sign_in(replicas[0].address, &home.admin) };
+    let admin =
+        ConsoleSession { address: replicas[1].address, ..ConsoleSession::sign_in(replicas[0].address, &home.admin) };
 
     for tag in ["before", "after"] {
         let plan = first.request(BUMP, bump(tag));
@@ -91,12 +124,12 @@ fn lifetimes_follow_the_stores_clock_and_not_a_replicas() {
 #[ignore = "needs PostgreSQL; run scripts/test-full"]
 fn a_sqlite_home_moves_over_tls_with_its_chain_and_no_approval_is_left_behind() {
     let (cluster, home) = (Cluster::start(), Home::new());
-    let (straggler, plan) = (home.client(), home.approved_removal(&home, "KEY"));
-    (0..1500)
-        .map(|_| straggler.send_call("secrets_list", json!({})))
-        .collect::<Vec<_>>()
-        .into_iter()
-        .for_each(|id| drop(straggler.answer(id)));
+    let (old_server, plan) = (home.client(), home.approved_removal(&home, "KEY"));
+    // In small batches, since a call that queues for too long is answered "busy" and leaves no `read` record.
+    for _ in 0..30 {
+        let calls = [(); 50].map(|()| old_server.send_call("secrets_list", json!({})));
+        calls.into_iter().for_each(|id| drop(old_server.answer(id).is("ok")));
+    }
     eventually("the reads are recorded", || home.records("read").len() == 1500);
     let (records, original) = (home.audit(), home.config());
     fs::write(home.join("password"), format!("{PASSWORD}\n")).unwrap();
@@ -123,7 +156,7 @@ fn a_sqlite_home_moves_over_tls_with_its_chain_and_no_approval_is_left_behind() 
     assert_eq!(home.audit(), records);
     home.pawl(&["audit", "verify", "--head", records.last().unwrap()["hash"].as_str().unwrap()]).ok();
 
-    straggler.confirm(&plan).is("failed").says("moved");
+    old_server.confirm(&plan).is("failed").says("moved");
     assert!(home.has_secret("KEY"));
     home.confirm(&plan).is("executed");
     assert_mentions(&home.pawl(&["store", "copy"]).refused().stderr, &["already"]);

@@ -4,18 +4,18 @@ use std::fs;
 
 use serde_json::Value;
 
-use super::{BUMP, Backend, bump, grant_adding};
-use crate::support::{ADD, Door, Home, Plan, Revision, assert_mentions, eventually, valued};
+use super::{BUMP, Backend, bump, grant_secret_adds};
+use crate::support::{ADD, EntryPoint, Home, Plan, Revision, assert_mentions, eventually, valued};
 
 const ONCE: [&str; 2] = ["t/1", "t/2"];
 
 /// Asserts that the home was left as a restore leaves it, and that the plan does not run even with writes on.
 #[track_caller]
-fn assert_restored(home: &Home, door: &impl Door, plan: &Plan) {
-    assert!(door.confirm(plan).is_error());
+fn assert_restored(home: &Home, entry_point: &impl EntryPoint, plan: &Plan) {
+    assert!(entry_point.confirm(plan).is_error());
     assert!(home.is_read_only() && home.approvals().is_empty() && home.grants().is_empty());
     home.set_read_only(false);
-    door.confirm(plan).is("withdrawn").changed(Value::Null).says("restored");
+    entry_point.confirm(plan).is("withdrawn").changed(Value::Null).says("restored");
     home.pawl(&["audit", "verify"]).ok();
 }
 
@@ -25,10 +25,10 @@ fn a_backup_opens_read_only_with_nothing_open() {
     let backend = Backend::for_home(&home, "/none", "");
     home.set_lifetime("lease", "1h");
     let running = home.approved_removal(&home, "RUNNING");
-    home.strand(&running);
+    home.crash_while_running(&running);
     let plan = home.approved(&home, BUMP, bump("t"));
     home.requested_removal(&home, "ASKED");
-    grant_adding(&home);
+    grant_secret_adds(&home);
     let backup = home.backup();
     home.redeem(&plan).is("executed");
 
@@ -36,6 +36,10 @@ fn a_backup_opens_read_only_with_nothing_open() {
     assert!(restored.is_read_only() && restored.approvals().is_empty() && restored.grants().is_empty());
     assert_restored(&restored, &restored, &plan);
     restored.confirm(&running).is("unknown");
+    // A backup does not hold the key, and on PostgreSQL a secret argument needs the one that the store knows.
+    if home.is_on_postgres() {
+        fs::copy(home.join("pawl.key"), restored.join("pawl.key")).unwrap();
+    }
     restored.confirm(&restored.plan(ADD, valued("NEW", "value"))).is("awaiting_approval");
     assert_eq!(backend.bumps(), ONCE);
     assert!(!home.is_read_only() && home.grants().len() == 1, "the backup changed the live store");
@@ -46,7 +50,7 @@ fn a_store_that_is_rolled_back_under_a_server_runs_nothing_again() {
     let home = Home::new();
     let backend = Backend::for_home(&home, "/none", "");
     let (server, plan) = (home.client(), home.approved(&home, BUMP, bump("t")));
-    grant_adding(&home);
+    grant_secret_adds(&home);
     home.dump();
     home.redeem(&plan).is("executed");
     home.roll_back();

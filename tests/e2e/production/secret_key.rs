@@ -3,13 +3,13 @@
 use std::fs;
 
 use crate::support::postgres::{Cluster, new_schema};
-use crate::support::{ADD, Door, Home, Plan, assert_mentions, valued};
+use crate::support::{ADD, EntryPoint, Home, Plan, assert_mentions, valued};
 
 #[test]
 fn nothing_that_is_stored_about_a_secret_follows_from_the_store_and_a_guess() {
     let home = Home::new();
     let backup = home.backup();
-    // Two homes with the same store and the right guess still agree on nothing that depends on it.
+    // Each restored home makes its own key, so the same store and the same secret give different digests.
     let [first, second] = [(); 2].map(|()| {
         let copy = home.restored_from(&backup);
         copy.set_read_only(false);

@@ -4,10 +4,10 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::{BUMP, Backend, bump};
-use crate::support::{Door, Home, Revision, Server, assert_mentions, eventually};
+use crate::support::{EntryPoint, Home, Revision, Server, assert_mentions, eventually};
 
 #[test]
-fn probes_and_metrics_tell_the_truth_and_nothing_private() {
+fn probes_and_metrics_are_accurate_and_hold_nothing_private() {
     let home = Home::new();
     let server = home.server();
     let get = |path: &str| server.request(&format!("GET {path}"), &[("host", "pawl.svc.invalid")], "");
@@ -36,7 +36,7 @@ fn a_store_that_refuses_writes_makes_a_server_unready_but_not_unhealthy() {
     agent.call("secrets_list", json!({}));
     eventually("it is unready", || server.request("GET /readyz", &[], "").status == 503);
     server.request("GET /healthz", &[], "").is(200);
-    home.mend_store();
+    home.repair_store();
     eventually("it is ready", || server.request("GET /readyz", &[], "").status == 200);
     eventually("the read is recorded after all", || home.records("read").len() == 1);
 }
@@ -64,8 +64,9 @@ fn sigterm_answers_the_waiting_finishes_the_running_and_flushes_the_log() {
     assert_eq!((home.approvals().len(), home.records("read").len()), (1, 1));
 
     let lines: Vec<Value> = server.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    let story: Vec<_> = lines.iter().filter(|line| line["plan"] == running.id).map(|line| &line["message"]).collect();
-    assert_eq!(story, ["planned", "requested", "running", "executed"]);
+    let messages: Vec<_> =
+        lines.iter().filter(|line| line["plan"] == running.id).map(|line| &line["message"]).collect();
+    assert_eq!(messages, ["planned", "requested", "running", "executed"]);
 }
 
 #[test]
@@ -75,15 +76,15 @@ fn overload_is_told_busy_and_starves_neither_a_decision_nor_the_switch() {
     let server = home.server();
     let agent = server.agent(&home.add_user("bot", "agent"), Revision::July2026);
     let (plan, held) = (home.requested_removal(&agent, "KEY"), backend.hold.lock());
-    let (_, mut seated) = agent.send_call("counter_get", json!({"key": "k"}));
-    eventually("the seat is taken", || !backend.mock.take_requests().is_empty());
-    let crowd: Vec<_> = (0..200).map(|_| agent.send_call("counter_get", json!({"key": "k"})).1).collect();
+    let (_, mut in_flight) = agent.send_call("counter_get", json!({"key": "k"}));
+    eventually("the only sandbox slot is taken", || !backend.mock.take_requests().is_empty());
+    let queued: Vec<_> = (0..200).map(|_| agent.send_call("counter_get", json!({"key": "k"})).1).collect();
 
     home.pawl_as(&home.admin, &["deny", &plan.id, "--server", &server.url()]).ok();
     home.pawl_as(&home.admin, &["read-only", "on", "--server", &server.url()]).ok();
-    crowd.into_iter().for_each(|mut call| drop(call.answer().is("failed").says("busy")));
+    queued.into_iter().for_each(|mut call| drop(call.answer().is("failed").says("busy")));
     drop(held);
-    seated.answer().is("ok");
+    in_flight.answer().is("ok");
 }
 
 #[test]

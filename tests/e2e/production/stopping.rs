@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use super::{BUMP, Backend, bump};
-use crate::support::{Door, Home, Revision, eventually};
+use crate::support::{EntryPoint, Home, Revision, eventually};
 
 /// Does `stop` while the first of a plan's two effects is unanswered.
 #[track_caller]
-fn assert_stops(because: &str, stop: impl FnOnce(&Home, &dyn Door)) {
+fn assert_stops(because: &str, stop: impl FnOnce(&Home, &dyn EntryPoint)) {
     let home = Home::new();
     let backend = Backend::for_home(&home, "/bumps", "");
     let (server, token) = (home.server(), home.add_user("bot", "agent"));
@@ -24,17 +24,17 @@ fn assert_stops(because: &str, stop: impl FnOnce(&Home, &dyn Door)) {
 }
 
 #[test]
-fn at_the_switch() {
+fn when_read_only_is_turned_on() {
     assert_stops("read-only", |home, _| home.set_read_only(true));
 }
 
 #[test]
-fn at_a_switch_that_is_turned_off_again_at_once() {
+fn when_read_only_is_turned_on_and_at_once_off() {
     assert_stops("read-only", |home, _| [true, false].into_iter().for_each(|on| home.set_read_only(on)));
 }
 
 #[test]
-fn at_a_new_pin() {
+fn when_read_only_is_pinned() {
     assert_stops("pinned", |home, agent| {
         home.prepend_config("read_only = true");
         eventually("the pin is in force", || agent.call("pawl_status", json!({}))["output"]["read_only"] == true);
@@ -56,13 +56,13 @@ fn a_long_removal_leaves_every_file_that_it_had_not_reached() {
     let left = || names.iter().filter(|name| home.has_secret(name)).count();
     let call = client.send_call(&plan.tool, plan.confirming());
     eventually("the first file has gone", || !home.has_secret(&names[0]));
-    // By SQL and in one step, so that it cannot be slower than the removals.
+    // The mode is set by SQL, since a `pawl` command could take longer than the remaining removals.
     home.sql("UPDATE meta SET value = 'read_only' WHERE name = 'mode'");
-    let at_the_switch = left();
+    let left_when_stopped = left();
 
     client.answer(call);
     client.redeem(&plan).is("failed").says(&format!("{} of 1000 effects", 1000 - left()));
-    assert!(left() > 0 && left() + 1 >= at_the_switch, "{} of {at_the_switch} are left", left());
+    assert!(left() > 0 && left() + 1 >= left_when_stopped, "{} of {left_when_stopped} are left", left());
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn a_plan_that_the_switch_could_not_withdraw_does_not_outlive_it() {
     home.break_store_when("NEW.kind = 'withdrawn'");
     home.set_read_only(true);
     home.confirm(&plan).is("refused");
-    home.mend_store();
+    home.repair_store();
     home.set_read_only(false);
     home.confirm(&plan).is("withdrawn");
     assert!(home.has_secret("KEY"));

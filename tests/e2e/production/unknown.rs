@@ -3,11 +3,11 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{BUMP, Backend, bump, grant_adding};
-use crate::support::{ADD, Door, Home, Visitor, assert_mentions, eventually, valued};
+use super::{BUMP, Backend, bump, grant_secret_adds};
+use crate::support::{ADD, ConsoleSession, EntryPoint, Home, assert_mentions, eventually, valued};
 
 #[test]
-fn an_executor_paused_past_its_lease_sends_no_more_and_its_late_word_is_kept() {
+fn an_executor_paused_past_its_lease_sends_no_more_and_its_late_outcome_is_recorded() {
     let home = Home::new();
     let backend = Backend::for_home(&home, "/bumps", "");
     home.set_lifetime("lease", "2s");
@@ -15,8 +15,8 @@ fn an_executor_paused_past_its_lease_sends_no_more_and_its_late_word_is_kept() {
     let plan = home.approved(&client, BUMP, bump("t"));
     let call = client.send_call(BUMP, plan.confirming());
     backend.await_bump();
-    // With the store's lock in hand, so that the executor is not stopped while it has it.
-    home.locked(|| client.signal(Signal::STOP));
+    // The test holds the write lock, so that the executor cannot be paused while holding it.
+    home.with_write_lock(|| client.signal(Signal::STOP));
     home.await_status(&plan, "unknown");
     drop(held);
     client.signal(Signal::CONT);
@@ -32,12 +32,12 @@ fn an_unknown_outcome_is_prominent_until_an_admin_records_a_finding() {
     let home = Home::new();
     home.set_lifetime("lease", "1s");
     let plan = home.approved(&home, ADD, valued("KEY", "value"));
-    home.strand(&plan);
+    home.crash_while_running(&plan);
     eventually("the warning shows", || home.pawl(&["approvals"]).ok().stderr.contains("pawl unknown list"));
     assert_mentions(&home.pawl(&["doctor"]).refused().stdout, &["pawl unknown list"]);
     assert_eq!(home.pawl(&["unknown", "list", "--json"]).ok().json()[0]["id"], plan.id);
     let (server, ana) = (home.server(), home.add_user("ana", "approver"));
-    let admin = Visitor::sign_in(server.address, &home.admin);
+    let admin = ConsoleSession::sign_in(server.address, &home.admin);
     assert_mentions(&admin.get("/grants").body, &["Unknown outcome", &plan.id]);
 
     let check = |token| home.pawl_as(token, &["unknown", "check", &plan.id, "--json"]);
@@ -60,13 +60,13 @@ fn an_unknown_outcome_is_prominent_until_an_admin_records_a_finding() {
 
 #[test]
 fn until_it_has_a_finding_only_a_person_can_let_a_plan_touch_its_resources() {
-    let waivers: [fn(&Home); 2] = [grant_adding, |home| home.append_config("[[rules]]\napprovals = 0")];
+    let waivers: [fn(&Home); 2] = [grant_secret_adds, |home| home.append_config("[[rules]]\napprovals = 0")];
     for waive in waivers {
         let home = Home::new();
         home.set_lifetime("lease", "1s");
         let (lost, waiting) =
             (home.approved(&home, ADD, valued("KEY", "one")), home.request(ADD, valued("KEY", "two")));
-        home.strand(&lost);
+        home.crash_while_running(&lost);
         eventually("it is unknown", || home.pawl(&["unknown", "list"]).stdout.contains(&lost.id));
         _ = std::fs::remove_file(home.secret_path("KEY"));
         waive(&home);
@@ -77,7 +77,7 @@ fn until_it_has_a_finding_only_a_person_can_let_a_plan_touch_its_resources() {
         assert!(home.approvals().iter().all(|shown| shown["unknown_outcomes"] == json!([lost.id])));
         assert_mentions(&home.pawl(&["approvals"]).stdout, &["WARNING", &lost.id]);
         let server = home.server();
-        let page = Visitor::sign_in(server.address, &home.admin).get(&format!("/plans/{}", waiting.id)).body;
+        let page = ConsoleSession::sign_in(server.address, &home.admin).get(&format!("/plans/{}", waiting.id)).body;
         assert_mentions(&page, &["on the same resources is unknown"]);
         home.confirm(&home.plan(ADD, valued("OTHER", "value"))).is("executed");
         assert!(!home.has_secret("KEY"));

@@ -8,14 +8,14 @@ use serde_json::json;
 use super::{BUMP, Backend, bump};
 use crate::support::mock::{HttpMock, Response};
 use crate::support::postgres::{Cluster, new_schema};
-use crate::support::{ADD, Door, Home, Plan, Revision, Run, Server, assert_mentions, eventually, valued};
+use crate::support::{ADD, EntryPoint, Home, Plan, Revision, Run, Server, assert_mentions, eventually, valued};
 
 fn format(home: &Home) -> String {
     home.text("SELECT value FROM meta WHERE name = 'format'")
 }
 
 #[track_caller]
-fn assert_whole(home: &Home, head: &str, plans: &[(Plan, String)]) {
+fn assert_intact(home: &Home, head: &str, plans: &[(Plan, String)]) {
     for (plan, status) in plans {
         home.confirm(plan).is(status);
     }
@@ -26,7 +26,7 @@ fn assert_whole(home: &Home, head: &str, plans: &[(Plan, String)]) {
 }
 
 #[test]
-fn a_store_of_format_1_opens_whole_and_keeps_nothing_that_could_test_a_guess() {
+fn a_store_of_format_1_opens_intact_and_keeps_nothing_that_could_test_a_guess() {
     let (home, head, plans) = Home::of_format_1();
     let key = home.text("SELECT value FROM meta WHERE name = 'key'");
     let proposal = home.text("SELECT proposal FROM plans WHERE proposal LIKE '%$secret%'");
@@ -38,11 +38,11 @@ fn a_store_of_format_1_opens_whole_and_keeps_nothing_that_could_test_a_guess() {
     home.set_read_only(false);
     assert_eq!((home.text("SELECT terms FROM grants"), home.records("upgraded").len()), (grant, 1));
     assert!(!home.store_holds(&key) && !home.store_holds(&intent) && !home.is_read_only());
-    assert_whole(&home, &head, &plans);
+    assert_intact(&home, &head, &plans);
 }
 
 #[test]
-fn looking_at_a_store_of_format_1_does_not_upgrade_it() {
+fn inspecting_a_store_of_format_1_does_not_upgrade_it() {
     let (home, head, _) = Home::of_format_1();
     assert_mentions(&home.pawl(&["doctor"]).ok().stdout, &["earlier release"]);
     assert_eq!(home.pawl(&["audit", "verify", "--json"]).ok().json()["head"], head);
@@ -74,11 +74,11 @@ fn a_kill_during_the_migration_leaves_format_1_as_it_was() {
     let mut upgrading = home.command(&["read-only", "on"]).spawn().unwrap();
     eventually("the migration is under way", has_stalled);
     upgrading.kill().and_then(|()| upgrading.wait()).unwrap();
-    home.mend_store();
+    home.repair_store();
 
     assert_eq!(format(&home), "1");
     assert_eq!(home.count("SELECT count(cleared) FROM plans WHERE proposal LIKE '%\"intent\"%'"), 4004);
-    assert_whole(&home, &head, &plans);
+    assert_intact(&home, &head, &plans);
     assert_eq!(home.count("SELECT count(*) FROM plans WHERE token <> ''"), 4005);
 }
 

@@ -4,41 +4,41 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{Cage, NO_FILES};
-use crate::support::{Door, assert_mentions, eventually};
+use super::{NO_FILES, RogueServer};
+use crate::support::{EntryPoint, assert_mentions, eventually};
 
 #[test]
 fn only_approved_effects_arrive_and_only_in_order() {
-    let cage = Cage::new();
+    let rogue = RogueServer::new();
     for tool in ["fires_in_query", "fires_in_preflight", "fires_in_dry_run", "plans_no_effects"] {
-        assert_eq!(cage.call(tool, json!({})).is("failed").get("plan"), None, "{tool}");
-        assert_eq!(cage.take_files(), NO_FILES, "{tool}");
+        assert_eq!(rogue.call(tool, json!({})).is("failed").get("plan"), None, "{tool}");
+        assert_eq!(rogue.take_files(), NO_FILES, "{tool}");
     }
 
-    assert!(cage.run("fires_out_of_order").changed(false).is_error());
-    assert_eq!(cage.take_files(), NO_FILES);
+    assert!(rogue.run("fires_out_of_order").changed(false).is_error());
+    assert_eq!(rogue.take_files(), NO_FILES);
 
-    cage.run("behaves").is("executed").changed(true);
-    assert_eq!(cage.take_files(), ["first", "second"]);
+    rogue.run("behaves").is("executed").changed(true);
+    assert_eq!(rogue.take_files(), ["first", "second"]);
 }
 
 #[test]
 fn an_effect_cannot_be_fired_twice() {
-    let cage = Cage::new();
-    fs::write(cage.data("hold"), "").unwrap();
-    let plan = cage.approved("fires_twice", json!({}));
-    let call = cage.client.send_call(&plan.tool, plan.confirming());
+    let rogue = RogueServer::new();
+    fs::write(rogue.data("hold"), "").unwrap();
+    let plan = rogue.approved("fires_twice", json!({}));
+    let call = rogue.client.send_call(&plan.tool, plan.confirming());
 
-    eventually("the first effect arrives", || fs::remove_file(cage.data("first")).is_ok());
-    fs::remove_file(cage.data("hold")).unwrap();
-    cage.client.answer(call);
-    cage.client.redeem(&plan).is("unknown").changed(Value::Null);
-    assert_eq!(cage.take_files(), NO_FILES);
+    eventually("the first effect arrives", || fs::remove_file(rogue.data("first")).is_ok());
+    fs::remove_file(rogue.data("hold")).unwrap();
+    rogue.client.answer(call);
+    rogue.client.redeem(&plan).is("unknown").changed(Value::Null);
+    assert_eq!(rogue.take_files(), NO_FILES);
 }
 
 #[test]
-fn every_witness_tells_the_same_true_outcome() {
-    let cage = Cage::new();
+fn the_answer_replay_status_and_log_all_give_the_true_outcome() {
+    let rogue = RogueServer::new();
     let cases: [(_, _, _, &[&str]); 5] = [
         ("traps_before_effects", "failed", json!(false), &[]),
         ("traps_between_effects", "unknown", Value::Null, &["first"]),
@@ -47,50 +47,50 @@ fn every_witness_tells_the_same_true_outcome() {
         ("fires_nothing", "failed", json!(false), &[]),
     ];
     for (tool, status, changed, files) in cases {
-        let plan = cage.approved(tool, json!({}));
-        cage.client.redeem(&plan).is(status).changed(changed.clone());
-        assert_eq!(cage.take_files(), files, "{tool}");
+        let plan = rogue.approved(tool, json!({}));
+        rogue.client.redeem(&plan).is(status).changed(changed.clone());
+        assert_eq!(rogue.take_files(), files, "{tool}");
 
-        assert_eq!(cage.client.confirm(&plan).is(status).changed(changed.clone())["replayed"], true);
-        assert_eq!(cage.take_files(), NO_FILES, "{tool} ran again");
-        cage.home.status(&plan).is(status).changed(changed);
-        assert_eq!(cage.home.history(&plan).last().unwrap(), status, "{tool}");
+        assert_eq!(rogue.client.confirm(&plan).is(status).changed(changed.clone())["replayed"], true);
+        assert_eq!(rogue.take_files(), NO_FILES, "{tool} ran again");
+        rogue.home.status(&plan).is(status).changed(changed);
+        assert_eq!(rogue.home.history(&plan).last().unwrap(), status, "{tool}");
     }
 }
 
 #[test]
 fn an_effect_left_unfired_is_not_sent_for_the_plugin() {
-    let cage = Cage::new();
-    cage.run("fires_only_first").is("failed").changed(Value::Null).says("1 of 2 effects sent");
-    assert_eq!(cage.take_files(), ["first"]);
+    let rogue = RogueServer::new();
+    rogue.run("fires_only_first").is("failed").changed(Value::Null).says("1 of 2 effects sent");
+    assert_eq!(rogue.take_files(), ["first"]);
 }
 
 #[test]
 fn a_plan_can_raise_its_risk_but_not_lower_it() {
-    let cage = Cage::new();
+    let rogue = RogueServer::new();
     for (tool, risk) in [("behaves", "low"), ("raises_risk", "high"), ("lowers_risk", "high")] {
-        assert_eq!(cage.call(tool, json!({})).is("planned")["plan"]["risk"], risk, "{tool}");
+        assert_eq!(rogue.call(tool, json!({})).is("planned")["plan"]["risk"], risk, "{tool}");
     }
 }
 
 #[test]
-fn notes_may_move_but_effects_may_not() {
-    let cage = Cage::new();
-    cage.run("has_volatile_notes").is("executed");
-    assert_eq!(cage.take_files(), ["first", "second"]);
+fn notes_may_change_between_previews_but_effects_may_not() {
+    let rogue = RogueServer::new();
+    rogue.run("has_volatile_notes").is("executed");
+    assert_eq!(rogue.take_files(), ["first", "second"]);
 
-    let plan = cage.client.plan("rogue_has_volatile_effect", json!({}));
-    cage.client.confirm(&plan).is("stale").changed(false);
-    assert_eq!(cage.take_files(), NO_FILES);
+    let plan = rogue.client.plan("rogue_has_volatile_effect", json!({}));
+    rogue.client.confirm(&plan).is("stale").changed(false);
+    assert_eq!(rogue.take_files(), NO_FILES);
 }
 
 #[test]
 fn a_spoofed_prompt_is_shown_inert_and_whole() {
-    let cage = Cage::new();
-    let plan = cage.client.request("rogue_spoofs_prompt", json!({}));
-    let listed = cage.home.pawl(&["approvals"]).ok().text();
-    let approved = cage.home.pawl_as(&cage.home.admin, &["approve", &plan.id, "--reason", "looks fine"]).ok().text();
-    let audited = cage.home.pawl(&["audit", "list"]).ok().text();
+    let rogue = RogueServer::new();
+    let plan = rogue.client.request("rogue_spoofs_prompt", json!({}));
+    let listed = rogue.home.pawl(&["approvals"]).ok().text();
+    let approved = rogue.home.pawl_as(&rogue.home.admin, &["approve", &plan.id, "--reason", "looks fine"]).ok().text();
+    let audited = rogue.home.pawl(&["audit", "list"]).ok().text();
 
     assert_mentions(&approved, &["the real summary", "the-real-target"]);
     for shown in [listed, approved, audited] {

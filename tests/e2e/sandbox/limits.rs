@@ -2,15 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::{Cage, rogue_home};
-use crate::support::{Door, assert_mentions, fixture};
+use super::{RogueServer, rogue_home};
+use crate::support::{EntryPoint, assert_mentions, fixture};
 
 /// Longer than any test waits.
 const HOUR_MS: u32 = 3_600_000;
 
 #[test]
 fn a_trap_or_a_bad_answer_ends_only_its_call() {
-    let cage = Cage::new();
+    let rogue = RogueServer::new();
     let tools = [
         "panics",
         "recurses",
@@ -21,34 +21,34 @@ fn a_trap_or_a_bad_answer_ends_only_its_call() {
         "breaks_output_schema",
     ];
     for tool in tools {
-        let answer = cage.call(tool, json!({})).is("failed");
+        let answer = rogue.call(tool, json!({})).is("failed");
         assert_eq!(answer.get("output"), None, "{tool}");
         assert!(answer.to_string().len() < 4096, "{tool}");
-        cage.call("counts_calls", json!({})).is("ok");
+        rogue.call("counts_calls", json!({})).is("ok");
     }
-    cage.client.close();
-    assert_mentions(&cage.client.stderr(), &["the rogue panicked"]);
+    rogue.client.close();
+    assert_mentions(&rogue.client.stderr(), &["the rogue panicked"]);
 }
 
 #[test]
 fn spinning_ends_at_the_cpu_limit() {
-    let cage = Cage::with("limits = { cpu = \"200ms\", time = \"1h\" }");
-    cage.call("spins", json!({})).is("failed").says("cpu");
-    // Waiting is not computing.
-    cage.call("sleeps", json!({"milliseconds": 600})).is("ok");
+    let rogue = RogueServer::with("limits = { cpu = \"200ms\", time = \"1h\" }");
+    rogue.call("spins", json!({})).is("failed").says("cpu");
+    // Time spent sleeping does not count toward the CPU limit.
+    rogue.call("sleeps", json!({"milliseconds": 600})).is("ok");
 }
 
 #[test]
 fn waiting_ends_at_the_time_limit() {
-    let cage = Cage::with("limits = { time = \"2s\", execute = \"2s\" }");
+    let rogue = RogueServer::with("limits = { time = \"2s\", execute = \"2s\" }");
     let sleepers = ["rogue_sleeps", "rogue_sleeps_in_wasi"];
-    for call in sleepers.map(|tool| cage.client.send_call(tool, json!({"milliseconds": HOUR_MS}))) {
-        cage.client.answer(call).is("failed");
+    for call in sleepers.map(|tool| rogue.client.send_call(tool, json!({"milliseconds": HOUR_MS}))) {
+        rogue.client.answer(call).is("failed");
     }
 
-    let plan = cage.approved("sleeps_between_effects", json!({"milliseconds": HOUR_MS}));
-    cage.client.redeem(&plan).is("unknown").changed(Value::Null);
-    assert_eq!(cage.take_files(), ["first"]);
+    let plan = rogue.approved("sleeps_between_effects", json!({"milliseconds": HOUR_MS}));
+    rogue.client.redeem(&plan).is("unknown").changed(Value::Null);
+    assert_eq!(rogue.take_files(), ["first"]);
 }
 
 #[test]
@@ -80,13 +80,13 @@ fn the_sandbox_holds_in_a_capped_address_space() {
     let mut capped = Command::new("sh");
     capped.args(["-c", "ulimit -v 4000000 && exec \"$0\" serve", env!("CARGO_BIN_EXE_pawl")]);
     capped.env("PAWL_HOME", home.path()).env_remove("PAWL_TOKEN");
-    let cage = Cage { client: Client::over_pipes(capped, Revision::November2025), home };
+    let rogue = RogueServer { client: Client::over_pipes(capped, Revision::November2025), home };
 
-    let sleepers = [(); 8].map(|()| cage.client.send_call("rogue_sleeps", json!({"milliseconds": 200})));
+    let sleepers = [(); 8].map(|()| rogue.client.send_call("rogue_sleeps", json!({"milliseconds": 200})));
     for call in sleepers {
-        cage.client.answer(call).is("ok");
+        rogue.client.answer(call).is("ok");
     }
-    cage.call("grows_memory", json!({})).is("failed");
-    cage.run("behaves").is("executed");
-    assert_eq!(cage.take_files(), ["first", "second"]);
+    rogue.call("grows_memory", json!({})).is("failed");
+    rogue.run("behaves").is("executed");
+    assert_eq!(rogue.take_files(), ["first", "second"]);
 }

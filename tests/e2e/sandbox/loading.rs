@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::bare_home;
-use crate::support::{Door, fixture};
+use crate::support::{EntryPoint, fixture};
 
 #[test]
 fn a_broken_plugin_is_refused_alone() {
@@ -23,7 +23,7 @@ fn a_broken_plugin_is_refused_alone() {
         fs::write(&file, bytes).unwrap();
         home.add_plugin(name, &file, "");
     }
-    // A sound component, but not the one that was pinned.
+    // A valid component, but not the one that was pinned.
     fs::copy(fixture("rogue"), home.join("swapped.wasm")).unwrap();
     home.add_plugin("badschema", &fixture("broken_schema"), "");
     home.add_plugin("echo", &fixture("echo"), "");

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::Cage;
+use super::RogueServer;
 use crate::support::mock::{HttpMock, Response};
-use crate::support::{Answer, Door};
+use crate::support::{Answer, EntryPoint};
 
 /// Runs a plugin that posts twice, reads once and claims success. These three requests get these statuses.
 fn claimed_success(statuses: [u16; 3]) -> Answer {
@@ -12,7 +12,7 @@ fn claimed_success(statuses: [u16; 3]) -> Answer {
     let target = HttpMock::start(None, move |request| {
         Response::Plain(statuses[requests.iter().position(|line| *line == request.line()).unwrap()], String::new())
     });
-    let answer = Cage::with(&format!("url = {:?}", target.url)).run("ignores_replies");
+    let answer = RogueServer::with(&format!("url = {:?}", target.url)).run("ignores_replies");
     assert_eq!(target.take_lines(), requests);
     answer
 }
@@ -36,16 +36,16 @@ fn an_effect_that_cannot_be_delivered_gives_the_hosts_cause() {
     // Bound, so that no other test gets the port, but not listening.
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
-    let cage = Cage::with(&format!("url = 'http://{}'", socket.local_addr().unwrap()));
-    let plan = cage.approved("ignores_replies", json!({}));
-    cage.client.redeem(&plan).is("failed").changed(false).says("is down").says("0 of 2 effects sent");
+    let rogue = RogueServer::with(&format!("url = 'http://{}'", socket.local_addr().unwrap()));
+    let plan = rogue.approved("ignores_replies", json!({}));
+    rogue.client.redeem(&plan).is("failed").changed(false).says("is down").says("0 of 2 effects sent");
 }
 
 #[test]
 fn a_file_operation_that_fails_changed_nothing() {
-    let cage = Cage::new();
-    std::fs::write(cage.data("first"), "kept").unwrap();
-    cage.run("behaves").is("failed").changed(false);
-    assert_eq!(std::fs::read_to_string(cage.data("first")).unwrap(), "kept");
-    assert_eq!(cage.take_files(), ["first"]);
+    let rogue = RogueServer::new();
+    std::fs::write(rogue.data("first"), "kept").unwrap();
+    rogue.run("behaves").is("failed").changed(false);
+    assert_eq!(std::fs::read_to_string(rogue.data("first")).unwrap(), "kept");
+    assert_eq!(rogue.take_files(), ["first"]);
 }

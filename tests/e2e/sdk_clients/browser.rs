@@ -6,7 +6,7 @@ use std::process::Stdio;
 use serde_json::json;
 
 use super::script;
-use crate::support::{Door, Home, Plan, Server};
+use crate::support::{EntryPoint, Home, Plan, Server};
 
 const KEYS: [&str; 3] = ["KEY_A", "KEY_B", "KEY_C"];
 
@@ -50,7 +50,7 @@ impl Inbox {
             "request D" => _ = home.requested_removal(home, "KEY_D"),
             "lose track of B" => {
                 home.set_lifetime("lease", "1s");
-                home.strand(b);
+                home.crash_while_running(b);
                 home.await_status(b, "unknown");
             }
             "record a finding" => {
@@ -61,8 +61,8 @@ impl Inbox {
         }
     }
 
-    /// Which secrets are left once the agent has come back for each of its plans.
-    fn survivors(&self) -> [bool; 3] {
+    /// Which secrets are left once the agent has confirmed each of its plans again.
+    fn remaining_secrets(&self) -> [bool; 3] {
         self.plans.iter().for_each(|plan| drop(self.home.redeem(plan)));
         KEYS.map(|key| self.home.has_secret(key))
     }
@@ -70,7 +70,7 @@ impl Inbox {
     #[track_caller]
     fn approves_only_b(&self, scenario: &str) {
         self.run(scenario);
-        assert_eq!(self.survivors(), [true, false, true]);
+        assert_eq!(self.remaining_secrets(), [true, false, true]);
         assert!(self.home.records("denied").is_empty());
     }
 }
@@ -123,7 +123,7 @@ fn an_approved_plan_can_be_denied_and_one_that_ran_says_why_not() {
     let inbox = Inbox::new();
     inbox.run("denyingLate");
     inbox.home.status(&inbox.plans[0]).is("denied");
-    assert_eq!(inbox.survivors(), [true, false, true]);
+    assert_eq!(inbox.remaining_secrets(), [true, false, true]);
 }
 
 #[test]

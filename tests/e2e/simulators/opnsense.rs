@@ -1,4 +1,4 @@
-//! An OPNsense firewall on loopback, with the habits of each release's API.
+//! A simulated OPNsense firewall on loopback, which follows the differences between releases of the API.
 //!
 //! Its LAN is 127.0.0.0/8, so that Pawl is a client on it. One key may only read, and the other
 //! may write but not search states, so that a request under the wrong key fails.
@@ -45,7 +45,7 @@ impl Simulator {
     /// A writable home whose instance `fw` is this firewall, with any further `keys`.
     pub fn home(&self, keys: &str) -> Home {
         let home = Home::new();
-        home.aim("fw", "opnsense", &self.server.url, &[READER, WRITER], keys);
+        home.use_bundled_plugin("fw", "opnsense", &self.server.url, &[READER, WRITER], keys);
         home
     }
 }

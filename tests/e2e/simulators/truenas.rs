@@ -55,12 +55,12 @@ pub enum Fault {
     /// Does nothing, and fails for this reason.
     Error(String),
     /// Sends this message before doing the work.
-    Interject(String),
+    SendFirst(String),
 }
 
 /// What the simulator has seen, and what is to go wrong next.
 #[derive(Default)]
-struct Wire {
+struct Traffic {
     calls: Vec<Call>,
     faults: VecDeque<(String, Fault)>,
 }
@@ -69,40 +69,40 @@ pub struct TrueNas {
     pub url: String,
     pub listener: Listener,
     nas: Arc<Mutex<Nas>>,
-    wire: Arc<Mutex<Wire>>,
+    traffic: Arc<Mutex<Traffic>>,
 }
 
 impl TrueNas {
     /// A system with the pool `tank`, the dataset `tank/data`, and a few services and alerts.
     pub fn start(version: Version, tls: Option<&Certificate>) -> Self {
-        let (nas, wire) = (Arc::new(Mutex::new(Nas::new(version))), Arc::<Mutex<Wire>>::default());
-        let shared = (Arc::clone(&nas), Arc::clone(&wire));
+        let (nas, traffic) = (Arc::new(Mutex::new(Nas::new(version))), Arc::<Mutex<Traffic>>::default());
+        let shared = (Arc::clone(&nas), Arc::clone(&traffic));
         let listener = Listener::start(tls, move |stream| _ = session::serve(stream, &shared.0, &shared.1));
         let url = format!("{}://{}/api/current", if tls.is_some() { "wss" } else { "ws" }, listener.address);
-        Self { url, listener, nas, wire }
+        Self { url, listener, nas, traffic }
     }
 
-    /// A writable home aimed at it, with these credentials and further keys.
+    /// A writable home whose target is this simulator, with these credentials and further keys.
     pub fn home(&self, credentials: &[&str], keys: &str) -> Home {
         let home = Home::new();
-        home.aim("truenas", "truenas", &self.url, credentials, keys);
+        home.use_bundled_plugin("truenas", "truenas", &self.url, credentials, keys);
         home.set_lifetime("wait", "50ms");
         home
     }
 
-    /// Its state, to see or change behind Pawl's back.
+    /// Its state, for a test to read or change directly.
     pub fn state(&self) -> MutexGuard<'_, Nas> {
         self.nas.lock()
     }
 
-    /// Spoils one call to come, the first whose method ends with `method`.
-    pub fn spoil(&self, method: &str, fault: Fault) {
-        self.wire.lock().faults.push_back((method.into(), fault));
+    /// Applies `fault` to the next call whose method ends with `method`.
+    pub fn inject_fault(&self, method: &str, fault: Fault) {
+        self.traffic.lock().faults.push_back((method.into(), fault));
     }
 
     /// Every call so far whose method holds `part`.
     pub fn calls(&self, part: &str) -> Vec<Call> {
-        self.wire.lock().calls.iter().filter(|call| call.method.contains(part)).cloned().collect()
+        self.traffic.lock().calls.iter().filter(|call| call.method.contains(part)).cloned().collect()
     }
 
     /// Every call so far that is not known to be a read, allowed or not.

@@ -12,7 +12,7 @@ use parking_lot::{Condvar, Mutex};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use super::{Answer, Door, PATIENCE, Plan, poll};
+use super::{Answer, EntryPoint, Plan, TIMEOUT, poll};
 
 /// A revision of MCP.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,7 +38,7 @@ impl Revision {
         self == Self::July2026
     }
 
-    /// A request as this revision spells it.
+    /// Builds a request in this revision's format.
     pub fn request(self, id: u64, method: &str, mut params: Value) -> Value {
         if self.is_stateless() {
             params["_meta"] = json!({
@@ -53,15 +53,15 @@ impl Revision {
 
 /// The lines that the server has written to one stream.
 #[derive(Default)]
-pub(super) struct Tape {
+pub(super) struct CapturedOutput {
     state: Mutex<(Vec<String>, bool)>,
     grown: Condvar,
 }
 
-impl Tape {
+impl CapturedOutput {
     pub(super) fn record(stream: impl Read + Send + 'static) -> Arc<Self> {
-        let tape = Arc::new(Self::default());
-        let writer = Arc::clone(&tape);
+        let output = Arc::new(Self::default());
+        let writer = Arc::clone(&output);
         thread::spawn(move || {
             for line in BufReader::new(stream).split(b'\n').map_while(Result::ok) {
                 writer.state.lock().0.push(String::from_utf8_lossy(&line).into_owned());
@@ -70,10 +70,10 @@ impl Tape {
             writer.state.lock().1 = true;
             writer.grown.notify_all();
         });
-        tape
+        output
     }
 
-    /// Waits for a line that `pick` takes. None means that the stream ended or fell silent.
+    /// Waits for a line that `pick` accepts. None means that the stream ended or the wait timed out.
     pub(super) fn find<T>(&self, mut pick: impl FnMut(&str) -> Option<T>) -> Option<T> {
         let mut state = self.state.lock();
         let mut seen = 0;
@@ -83,7 +83,7 @@ impl Tape {
                 return Some(found);
             }
             seen = lines.len();
-            if *ended || self.grown.wait_for(&mut state, PATIENCE).timed_out() {
+            if *ended || self.grown.wait_for(&mut state, TIMEOUT).timed_out() {
                 return None;
             }
         }
@@ -101,12 +101,12 @@ impl Tape {
 /// A running server and the connection to it. The server is killed on drop.
 pub struct Client {
     /// The result of `initialize` or `server/discover`.
-    pub greeting: Value,
+    pub handshake: Value,
     revision: Revision,
     server: Mutex<Child>,
     stdin: Mutex<Option<Box<dyn Write + Send>>>,
-    stdout: Arc<Tape>,
-    stderr: Arc<Tape>,
+    stdout: Arc<CapturedOutput>,
+    stderr: Arc<CapturedOutput>,
     next_id: AtomicU64,
 }
 
@@ -121,11 +121,11 @@ impl Client {
 
     /// Starts `command` on sockets, as Node does.
     pub fn over_sockets(mut command: Command, revision: Revision) -> Self {
-        let (stdin, its_stdin) = UnixStream::pair().unwrap();
-        let (stdout, its_stdout) = UnixStream::pair().unwrap();
-        command.stdin(OwnedFd::from(its_stdin)).stdout(OwnedFd::from(its_stdout));
+        let (stdin, server_stdin) = UnixStream::pair().unwrap();
+        let (stdout, server_stdout) = UnixStream::pair().unwrap();
+        command.stdin(OwnedFd::from(server_stdin)).stdout(OwnedFd::from(server_stdout));
         let server = command.stderr(Stdio::piped()).spawn().unwrap();
-        // The command holds the server's ends, which would hide its exit.
+        // `command` holds the server's ends of the sockets. While it does, the server's exit would not close them.
         drop(command);
         Self::connect(server, stdin, stdout, revision)
     }
@@ -137,23 +137,23 @@ impl Client {
         revision: Revision,
     ) -> Self {
         let mut client = Self {
-            greeting: Value::Null,
+            handshake: Value::Null,
             revision,
             stdin: Mutex::new(Some(Box::new(stdin))),
-            stdout: Tape::record(stdout),
-            stderr: Tape::record(server.stderr.take().unwrap()),
+            stdout: CapturedOutput::record(stdout),
+            stderr: CapturedOutput::record(server.stderr.take().unwrap()),
             server: Mutex::new(server),
             next_id: AtomicU64::new(1),
         };
         if revision.is_stateless() {
-            client.greeting = client.result("server/discover", json!({}));
+            client.handshake = client.result("server/discover", json!({}));
         } else {
             let hello = json!({
                 "protocolVersion": revision.date(),
                 "capabilities": {},
                 "clientInfo": {"name": "e2e", "version": "0"},
             });
-            client.greeting = client.result("initialize", hello);
+            client.handshake = client.result("initialize", hello);
             client.notify("notifications/initialized", json!({}));
         }
         client
@@ -236,7 +236,8 @@ impl Client {
     #[track_caller]
     pub fn send_waiting(&self, plan: &Plan) -> u64 {
         let id = self.send_call(&plan.tool, plan.confirming());
-        // Waiting leaves no trace to poll for, so let later calls make the same trip to the store.
+        // On stdio nothing shows that a call is waiting. Once later calls have read the store, this one should have
+        // too.
         for _ in 0..3 {
             self.status(plan).is("awaiting_approval");
         }
@@ -294,7 +295,7 @@ impl Client {
     }
 }
 
-impl Door for Client {
+impl EntryPoint for Client {
     #[track_caller]
     fn call(&self, tool: &str, arguments: Value) -> Answer {
         self.answer(self.send_call(tool, arguments))

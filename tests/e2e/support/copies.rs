@@ -1,4 +1,4 @@
-//! Homes and stores that are copies of others: restored, rolled back, drafted, or left by a release.
+//! Homes and stores made from others: restored, rolled back, with an edited configuration, or of an older format.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -20,13 +20,13 @@ impl Home {
         file
     }
 
-    /// This home's configuration without its `store`, and with its directories wherever it is copied to.
+    /// This home's configuration without `store` and with absolute secrets directories, for use in another home.
     fn portable_config(&self) -> String {
         let config = self.config().replace("\"secrets/", &format!("\"{}/", self.join("secrets").display()));
         config.lines().filter(|line| !line.starts_with("store =")).flat_map(|line| [line, "\n"]).collect()
     }
 
-    /// Another home with the same targets, around a backup, restored as the manual says.
+    /// Another home with the same targets, whose store is restored from `backup` as the manual says.
     pub fn restored_from(&self, backup: &Path) -> Self {
         let postgres = self.postgres.as_ref().and_then(|_| shared_schema());
         let home = Self { postgres, admin: self.admin.clone(), ..Self::empty() };
@@ -63,7 +63,7 @@ impl Home {
         self.sql(&format!("BEGIN; {} COMMIT", TABLES.map(load).concat()));
     }
 
-    /// A home around the store that format 1 left, with the head that it had and its plans and their statuses.
+    /// A home with the fixture store of format 1. Also returns its audit head, and its plans with their statuses.
     pub fn of_format_1() -> (Self, String, Vec<(Plan, String)>) {
         let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
         let known: Value = serde_json::from_slice(&fs::read(fixtures.join("store-format-1.json")).unwrap()).unwrap();

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use super::postgres::shared_schema;
 use super::{Client, Plan, Revision, Run};
 
-/// An initialized home, removed on drop. As a [`Door`](super::Door) it is `pawl call`.
+/// An initialized home, removed on drop. As an [`EntryPoint`](super::EntryPoint) it runs `pawl call`.
 pub struct Home {
     pub(super) dir: TempDir,
     /// The token of the user `admin`.
@@ -110,8 +110,9 @@ impl Home {
         self.append_config(&format!("[plugins.{instance}]\nsource = {component:?}\nsha256 = {digest:?}\n{keys}"));
     }
 
-    /// Makes a bundled plugin, aimed at `url`, the only instance. `credentials` are the read one and then any write one.
-    pub fn aim(&self, instance: &str, plugin: &str, url: &str, credentials: &[&str], keys: &str) {
+    /// Replaces the configuration with one instance of a bundled plugin, whose target is `url`. `credentials` holds the
+    /// read credential and then, optionally, the write credential.
+    pub fn use_bundled_plugin(&self, instance: &str, plugin: &str, url: &str, credentials: &[&str], keys: &str) {
         let mut table = format!("[plugins.{instance}]\nsource = \"bundled:{plugin}\"\nurl = {url:?}\n");
         for (key, secret) in ["credential", "write_credential"].iter().zip(credentials) {
             fs::write(self.join(key), format!("{secret}\n")).unwrap();
@@ -194,7 +195,7 @@ pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/{name}.wasm"))
 }
 
-/// A digest as the configuration spells it.
+/// A SHA-256 digest in hex, as the configuration takes it.
 pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }

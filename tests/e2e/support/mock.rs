@@ -182,7 +182,7 @@ impl HttpMock {
         Self { url, listener, requests }
     }
 
-    /// The requests since the last time.
+    /// Returns the requests received so far, and forgets them.
     pub fn take_requests(&self) -> Vec<Request> {
         std::mem::take(&mut self.requests.lock())
     }

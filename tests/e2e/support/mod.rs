@@ -1,4 +1,4 @@
-//! The harness: a scratch [`Home`], and the [`Door`]s through which an agent calls tools.
+//! The harness: a scratch [`Home`], and the [`EntryPoint`]s through which an agent calls tools.
 //!
 //! ```ignore
 //! let home = Home::new();
@@ -12,7 +12,7 @@
 
 mod client;
 mod copies;
-mod door;
+mod entry_point;
 mod home;
 pub mod mock;
 pub mod postgres;
@@ -26,20 +26,20 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 pub use client::{Client, Revision};
-pub use door::{Answer, Door, Plan};
+pub use entry_point::{Answer, EntryPoint, Plan};
 pub use home::{Home, fixture, sha256};
 pub use run::Run;
 pub use secrets::{ADD, REMOVE, named, valued};
-pub use statuses::{home_for_tour, tour_every_status};
-pub use web::{Agent, Reply, Server, Visitor, Wire};
+pub use statuses::{check_every_status, home_for_every_status};
+pub use web::{Agent, ConsoleSession, HttpConnection, Reply, Server};
 
-/// How long anything may take before a test calls it stuck. Generous, for loaded machines.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+/// How long a test waits for anything before it fails. It is long, to allow for loaded machines.
+pub const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Polls until `probe` finds something.
 #[track_caller]
 pub fn poll<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     loop {
         if let Some(found) = probe() {
             return found;

@@ -13,11 +13,11 @@ use super::mock::Certificate;
 
 /// When this holds a server's URL, every new home keeps its store there.
 pub const SHARED_SERVER: &str = "PAWL_TEST_POSTGRES";
-/// The user `guarded` needs TLS and this. The user `pawl` needs neither.
+/// The password of the user `guarded`, who must also use TLS. The user `pawl` needs neither.
 pub const PASSWORD: &str = "marker-pg-3c9d";
 const NOBODY: u32 = 65_534;
 
-/// It is stopped on drop.
+/// A PostgreSQL server in a temporary directory. It is stopped on drop.
 pub struct Cluster {
     pub port: u16,
     pub certificate: Certificate,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::{Door, Home, Plan};
+use super::{EntryPoint, Home, Plan};
 
 pub const ADD: &str = "secrets_add";
 pub const REMOVE: &str = "secrets_remove";
@@ -26,7 +26,7 @@ impl Home {
         self.join("secrets/workspace").join(name)
     }
 
-    /// Creates a secret behind Pawl's back.
+    /// Creates a secret directly on disk.
     pub fn put_secret(&self, name: &str) {
         fs::write(self.secret_path(name), "hunter2").unwrap();
     }
@@ -35,24 +35,24 @@ impl Home {
         self.secret_path(name).symlink_metadata().is_ok()
     }
 
-    /// Creates a secret, and plans its removal through `door`.
+    /// Creates a secret, and plans its removal.
     #[track_caller]
-    pub fn planned_removal(&self, door: &impl Door, name: &str) -> Plan {
+    pub fn planned_removal(&self, entry_point: &impl EntryPoint, name: &str) -> Plan {
         self.put_secret(name);
-        door.plan(REMOVE, named(name))
+        entry_point.plan(REMOVE, named(name))
     }
 
     /// Creates a secret, and leaves its removal awaiting approval.
     #[track_caller]
-    pub fn requested_removal(&self, door: &impl Door, name: &str) -> Plan {
+    pub fn requested_removal(&self, entry_point: &impl EntryPoint, name: &str) -> Plan {
         self.put_secret(name);
-        door.request(REMOVE, named(name))
+        entry_point.request(REMOVE, named(name))
     }
 
     /// Creates a secret, and leaves its removal approved.
     #[track_caller]
-    pub fn approved_removal(&self, door: &impl Door, name: &str) -> Plan {
+    pub fn approved_removal(&self, entry_point: &impl EntryPoint, name: &str) -> Plan {
         self.put_secret(name);
-        self.approved(door, REMOVE, named(name))
+        self.approved(entry_point, REMOVE, named(name))
     }
 }

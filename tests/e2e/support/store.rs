@@ -4,7 +4,7 @@ use rusqlite::Connection;
 use serde_json::Value;
 
 use super::postgres::psql;
-use super::{Home, PATIENCE, Plan, eventually};
+use super::{Home, Plan, TIMEOUT, eventually};
 
 impl Home {
     /// Every audit record, oldest first.
@@ -30,11 +30,11 @@ impl Home {
     /// The SQLite file itself.
     pub fn database(&self) -> Connection {
         let database = Connection::open(self.join("pawl.db")).unwrap();
-        database.busy_timeout(PATIENCE).unwrap();
+        database.busy_timeout(TIMEOUT).unwrap();
         database
     }
 
-    /// Changes the store behind Pawl's back.
+    /// Runs SQL directly on the store.
     pub fn sql(&self, statements: &str) {
         match &self.postgres {
             Some(url) => drop(psql(url, statements)),
@@ -42,8 +42,9 @@ impl Home {
         }
     }
 
-    /// Does something while no process is in a transaction of SQLite's. PostgreSQL ends a stalled one itself.
-    pub fn locked(&self, work: impl FnOnce()) {
+    /// Runs `work` while holding SQLite's write lock, so that no other process is in a transaction. On PostgreSQL no
+    /// lock is taken, since the server ends a stalled transaction itself.
+    pub fn with_write_lock(&self, work: impl FnOnce()) {
         let database = self.postgres.is_none().then(|| self.database());
         database.iter().for_each(|database| database.execute_batch("BEGIN IMMEDIATE").unwrap());
         work();
@@ -77,13 +78,14 @@ impl Home {
         rows.chain(["pawl.db", "pawl.db-wal"].map(file)).any(|contents| contents.contains(text))
     }
 
-    /// How many recent calls have carried a plan's token, which is the only trace that waiting leaves.
-    pub fn calls_noted(&self, plan: &Plan) -> i64 {
+    /// How many recent HTTP calls have carried a plan's token. Nothing else shows that a call is waiting.
+    pub fn recorded_calls(&self, plan: &Plan) -> i64 {
         self.count(&format!("SELECT count(*) FROM calls WHERE plan = '{}'", plan.id))
     }
 
-    /// Lets a test use the same request ids again at once, as no client with no session would.
-    pub fn forget_calls(&self) {
+    /// Forgets the recorded calls, so that a test can reuse request ids at once without matching an earlier
+    /// cancellation.
+    pub fn clear_recorded_calls(&self) {
         self.sql("DELETE FROM calls");
     }
 
@@ -103,17 +105,17 @@ impl Home {
         });
     }
 
-    pub fn mend_store(&self) {
+    pub fn repair_store(&self) {
         self.sql(if self.postgres.is_some() { "DROP FUNCTION broken CASCADE" } else { "DROP TRIGGER broken" });
     }
 
     /// Leaves an approved plan `running`, by killing its executor before it records the outcome.
-    pub fn strand(&self, plan: &Plan) {
+    pub fn crash_while_running(&self, plan: &Plan) {
         self.break_store_when("NEW.kind IN ('executed', 'failed', 'unknown')");
         let executor = self.client();
         executor.send_call(&plan.tool, plan.confirming());
         eventually("the plan runs", || self.history(plan).iter().any(|kind| kind == "running"));
         executor.kill();
-        self.mend_store();
+        self.repair_store();
     }
 }

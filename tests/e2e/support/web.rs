@@ -10,14 +10,14 @@ use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use super::client::Tape;
-use super::{Answer, Door, Home, PATIENCE, Plan, Revision, poll};
+use super::client::CapturedOutput;
+use super::{Answer, EntryPoint, Home, Plan, Revision, TIMEOUT, poll};
 
 /// A running server. It is killed on drop.
 pub struct Server {
     pub address: SocketAddr,
     process: Mutex<Child>,
-    log: Arc<Tape>,
+    log: Arc<CapturedOutput>,
 }
 
 impl Home {
@@ -50,7 +50,7 @@ impl Server {
     #[track_caller]
     pub fn start(mut command: Command) -> Self {
         let mut process = command.stdin(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-        let log = Tape::record(process.stderr.take().unwrap());
+        let log = CapturedOutput::record(process.stderr.take().unwrap());
         let address = log.find(address_in);
         let Some(address) = address else { panic!("the server did not start:\n{}", log.text()) };
         Self { address, process: Mutex::new(process), log }
@@ -66,7 +66,7 @@ impl Server {
 
     /// One request on a connection of its own.
     pub fn request(&self, line: &str, headers: &[(&str, &str)], body: &str) -> Reply {
-        Wire::to(self.address).exchange(line, headers, body)
+        HttpConnection::to(self.address).exchange(line, headers, body)
     }
 
     /// All that it has logged so far.
@@ -99,7 +99,7 @@ impl Drop for Server {
 }
 
 /// One HTTP/1.1 connection. Dropping it hangs up.
-pub struct Wire {
+pub struct HttpConnection {
     address: SocketAddr,
     stream: BufReader<TcpStream>,
 }
@@ -111,11 +111,11 @@ pub struct Reply {
     pub body: String,
 }
 
-impl Wire {
+impl HttpConnection {
     pub fn to(address: SocketAddr) -> Self {
         let stream = TcpStream::connect(address).unwrap();
         stream.set_nodelay(true).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
         Self { address, stream: BufReader::new(stream) }
     }
 
@@ -227,7 +227,7 @@ impl Agent {
         agent
     }
 
-    /// The same client, as another replica would meet it.
+    /// The same client and session, sending its requests to another replica.
     pub fn through(&self, address: SocketAddr) -> Self {
         let Self { session, bearer, revision, capabilities, .. } = self;
         let next_id = self.next_id.fetch_add(1 << 20, Ordering::Relaxed).into();
@@ -241,7 +241,7 @@ impl Agent {
         }
     }
 
-    pub fn post(&self, wire: &mut Wire, message: &Value) {
+    pub fn post(&self, connection: &mut HttpConnection, message: &Value) {
         let mut headers = vec![
             ("authorization", &*self.bearer),
             ("accept", "application/json, text/event-stream"),
@@ -253,44 +253,44 @@ impl Agent {
             headers.extend(message["method"].as_str().map(|method| ("mcp-method", method)));
             headers.extend(message["params"]["name"].as_str().map(|name| ("mcp-name", name)));
         }
-        wire.send("POST /mcp", &headers, &message.to_string());
+        connection.send("POST /mcp", &headers, &message.to_string());
     }
 
-    /// Sends a request on `wire` without waiting, and returns its id.
-    pub fn send_on(&self, wire: &mut Wire, method: &str, params: Value) -> u64 {
+    /// Sends a request on `connection` without waiting, and returns its id.
+    pub fn send_on(&self, connection: &mut HttpConnection, method: &str, params: Value) -> u64 {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         let mut request = self.revision.request(id, method, params);
         if self.revision.is_stateless() {
             request["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"] = self.capabilities.clone();
         }
-        self.post(wire, &request);
+        self.post(connection, &request);
         id
     }
 
-    pub fn send(&self, method: &str, params: Value) -> (u64, Wire) {
-        let mut wire = Wire::to(self.address);
-        (self.send_on(&mut wire, method, params), wire)
+    pub fn send(&self, method: &str, params: Value) -> (u64, HttpConnection) {
+        let mut connection = HttpConnection::to(self.address);
+        (self.send_on(&mut connection, method, params), connection)
     }
 
-    pub fn send_call(&self, tool: &str, arguments: Value) -> (u64, Wire) {
+    pub fn send_call(&self, tool: &str, arguments: Value) -> (u64, HttpConnection) {
         self.send("tools/call", json!({"name": tool, "arguments": arguments}))
     }
 
     /// Confirms a plan that awaits approval, and returns once the server holds the call.
-    pub fn send_waiting(&self, home: &Home, plan: &Plan) -> (u64, Wire) {
-        let before = home.calls_noted(plan);
+    pub fn send_waiting(&self, home: &Home, plan: &Plan) -> (u64, HttpConnection) {
+        let before = home.recorded_calls(plan);
         let sent = self.send_call(&plan.tool, plan.confirming());
-        super::eventually("the call waits", || home.calls_noted(plan) > before);
+        super::eventually("the call waits", || home.recorded_calls(plan) > before);
         sent
     }
 
     pub fn cancel(&self, id: u64) {
-        let mut wire = Wire::to(self.address);
+        let mut connection = HttpConnection::to(self.address);
         self.post(
-            &mut wire,
+            &mut connection,
             &json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}}),
         );
-        wire.receive().is(202);
+        connection.receive().is(202);
     }
 
     pub fn tools(&self) -> Vec<Value> {
@@ -302,26 +302,28 @@ impl Agent {
         self.tools().iter().map(|tool| tool["name"].as_str().unwrap().to_owned()).collect()
     }
 
-    /// Opens the stream on which this revision hears of changes to the list of tools.
-    pub fn listen(&self) -> Wire {
-        let mut wire = Wire::to(self.address);
+    /// Opens the stream that carries this revision's `tools/list_changed` notifications.
+    pub fn listen(&self) -> HttpConnection {
+        let mut connection = HttpConnection::to(self.address);
         match &self.session {
-            Some(session) => wire.send("GET /mcp", &[("authorization", &self.bearer), ("mcp-session-id", session)], ""),
+            Some(session) => {
+                connection.send("GET /mcp", &[("authorization", &self.bearer), ("mcp-session-id", session)], "")
+            }
             None => {
                 _ = self.send_on(
-                    &mut wire,
+                    &mut connection,
                     "subscriptions/listen",
                     json!({"notifications": {"toolsListChanged": true}}),
                 )
             }
         }
-        wire.head().is(200);
-        wire.chunk();
-        wire
+        connection.head().is(200);
+        connection.chunk();
+        connection
     }
 }
 
-impl Door for Agent {
+impl EntryPoint for Agent {
     #[track_caller]
     fn call(&self, tool: &str, arguments: Value) -> Answer {
         self.send_call(tool, arguments).1.answer()
@@ -329,24 +331,25 @@ impl Door for Agent {
 }
 
 /// Someone signed in to the console, without a browser.
-pub struct Visitor {
+pub struct ConsoleSession {
     pub address: SocketAddr,
     pub cookie: String,
-    /// What the console's script would keep, and add to each form.
+    /// The value that the console's script keeps in the browser and adds to each form.
     pub proof: String,
 }
 
-impl Visitor {
+impl ConsoleSession {
     #[track_caller]
     pub fn sign_in(address: SocketAddr, token: &str) -> Self {
         static SIGN_INS: AtomicU64 = AtomicU64::new(0);
         let proof = super::home::sha256(&SIGN_INS.fetch_add(1, Ordering::Relaxed).to_be_bytes());
-        let reply = Wire::to(address).exchange("POST /sign-in", &[], &format!("token={token}&proof={proof}")).is(303);
+        let reply =
+            HttpConnection::to(address).exchange("POST /sign-in", &[], &format!("token={token}&proof={proof}")).is(303);
         Self { address, cookie: reply.header("set-cookie").unwrap().split(';').next().unwrap().into(), proof }
     }
 
     pub fn get(&self, path: &str) -> Reply {
-        Wire::to(self.address).exchange(&format!("GET {path}"), &[("cookie", &self.cookie)], "")
+        HttpConnection::to(self.address).exchange(&format!("GET {path}"), &[("cookie", &self.cookie)], "")
     }
 
     /// Sends a form, as one of the console's pages would.
@@ -354,7 +357,7 @@ impl Visitor {
         let mut form = url::form_urlencoded::Serializer::new(String::new());
         let (form, origin) =
             (form.append_pair("proof", &self.proof).extend_pairs(fields).finish(), format!("http://{}", self.address));
-        Wire::to(self.address).exchange(
+        HttpConnection::to(self.address).exchange(
             &format!("POST {path}"),
             &[("cookie", &self.cookie), ("origin", &origin)],
             &form,
@@ -362,13 +365,13 @@ impl Visitor {
     }
 
     pub fn decide(&self, verdict: &str, plan: &Plan) -> Reply {
-        self.submit("/decide", &[("plan", &plan.shown()), ("verdict", verdict), ("reason", "as discussed")])
+        self.submit("/decide", &[("plan", &plan.id_and_digest()), ("verdict", verdict), ("reason", "as discussed")])
     }
 }
 
 impl Plan {
     /// Its id and digest, as the console's forms send them.
-    pub fn shown(&self) -> String {
+    pub fn id_and_digest(&self) -> String {
         format!("{}:{}", self.id, self.preview["digest"].as_str().unwrap())
     }
 }

@@ -1,4 +1,4 @@
-//! Logic with a third value, so that what cannot be read is never taken for a no.
+//! Three-valued logic, so that a condition that cannot be evaluated is never treated as false.
 
 use std::ops::Not;
 
@@ -8,12 +8,12 @@ use pawl_sdk::prelude::*;
 pub enum Answer {
     Yes,
     No,
-    /// With the reason.
+    /// The condition could not be evaluated, for this reason.
     Unknown(String),
 }
 
 impl Answer {
-    /// Asks `other` only if it matters, since asking may take a request.
+    /// Short-circuits on `No`, since evaluating `other` may take a request.
     pub fn and(self, other: impl FnOnce() -> Self) -> Self {
         if self == Self::No {
             return self;
@@ -40,8 +40,8 @@ impl Answer {
         if negated { !self } else { self }
     }
 
-    /// `danger`, unless the answer is a sure no.
-    pub fn unless_no(self, danger: impl FnOnce() -> String) -> Option<String> {
+    /// The description of a danger, if the answer is `Yes` or `Unknown`.
+    pub fn danger_unless_no(self, danger: impl FnOnce() -> String) -> Option<String> {
         match self {
             Self::Yes => Some(danger()),
             Self::No => None,

@@ -45,22 +45,26 @@ impl Display for Flow {
 }
 
 impl Guard {
-    /// Whether the rule matches the flow, taking it as given that the `assumed` ends do.
+    /// Whether the rule matches the flow, treating the addresses at the `assumed` ends as matching.
     pub(super) fn matches(&self, rule: &Rule, flow: &Flow, assumed: &[End]) -> Answer {
         let end = |end: End| {
             let (selector, net) = end.of(rule, flow);
-            if assumed.contains(&end) { Answer::Yes } else { selects(selector, |word| self.names(word, net, end)) }
+            if assumed.contains(&end) {
+                Answer::Yes
+            } else {
+                selects(selector, |word| self.matches_address(word, net, end))
+            }
         };
         let family = || match rule.family.as_str() {
             "" | "any" | "inet46" | "ipv4+ipv6" => Answer::Yes,
-            family => among(family, &["inet", "ipv4"], &["inet6", "ipv6"]).negated_if(flow.client.addr().is_ipv6()),
+            family => classify(family, &["inet", "ipv4"], &["inet6", "ipv6"]).negated_if(flow.client.addr().is_ipv6()),
         };
-        // Replies leave by their state, so only inbound rules count.
-        among(&rule.direction, &["", "in", "any"], &["out"])
+        // pf passes replies by their connection's state, so only inbound rules count.
+        classify(&rule.direction, &["", "in", "any"], &["out"])
             .and(family)
             .and(|| matches!(rule.protocol.as_str(), "" | "any" | "tcp" | "tcp/udp" | "6").into())
-            .and(|| self.covers(&rule.destination_port, &(flow.port..=flow.port)).into())
-            .and(|| self.covers(&rule.source_port, &CLIENT_PORTS).into())
+            .and(|| self.matches_ports(&rule.destination_port, &(flow.port..=flow.port)).into())
+            .and(|| self.matches_ports(&rule.source_port, &CLIENT_PORTS).into())
             .and(|| selects(&rule.interface, |word| self.arrives_on(word, &flow.client)))
             .and(|| end(End::Client))
             .and(|| end(End::Firewall))
@@ -69,7 +73,8 @@ impl Guard {
             })
     }
 
-    fn covers(&self, list: &str, ports: &RangeInclusive<u16>) -> Result<Answer> {
+    /// Whether a rule's list of ports includes all of `ports`.
+    fn matches_ports(&self, list: &str, ports: &RangeInclusive<u16>) -> Result<Answer> {
         let mut ranges = Vec::new();
         for word in words(list) {
             ranges.extend(self.tables.ports(word)?);
@@ -83,8 +88,8 @@ impl Guard {
         })
     }
 
-    /// Whether one word of a rule's source or destination stands for `net`.
-    fn names(&self, word: &str, net: &IpNet, end: End) -> Result<Answer> {
+    /// Whether one word of a rule's source or destination includes `net`.
+    fn matches_address(&self, word: &str, net: &IpNet, end: End) -> Result<Answer> {
         if let Some(literal) = Table::literal(word) {
             return Ok(literal.holds(net));
         }
@@ -139,7 +144,7 @@ impl Guard {
 
     fn is_attached(&self, interface: &Interface, net: &IpNet) -> Result<Answer> {
         let network = self.tables.live(&network_of(interface))?;
-        // A table that could not be read looks empty, so an empty one is believed only if another holds `net`.
+        // A table that could not be read looks empty, so an empty one is trusted only if another holds `net`.
         if network.is_empty() {
             self.attachments(net)?;
         }
@@ -161,13 +166,14 @@ fn selects(selector: &Selector, is_it: impl Fn(&str) -> Result<Answer>) -> Answe
     let answer = Answer::any(words(list).map(|word| is_it(word).into())).negated_if(*negated);
     match words(list).count() {
         0 => Answer::Yes,
-        // pf makes one rule of each word, and one of the others may then match.
+        // pf makes one rule of each word, and a negated rule for another word may then match.
         2.. if *negated && answer == Answer::No => Answer::Unknown(format!("`{selector}` negates a list")),
         _ => answer,
     }
 }
 
-fn among(word: &str, yes: &[&str], no: &[&str]) -> Answer {
+/// `Unknown` for a word that is in neither list.
+fn classify(word: &str, yes: &[&str], no: &[&str]) -> Answer {
     if yes.contains(&word) || no.contains(&word) {
         return yes.contains(&word).into();
     }

@@ -1,6 +1,7 @@
 //! Guards against cutting off management of the firewall.
 //!
-//! Each returns the danger that it sees. What it cannot read or resolve counts as a danger.
+//! Each `check_*` method returns a description of the danger, if there is one. Anything that it cannot read or
+//! resolve counts as a danger.
 
 mod answer;
 mod matching;
@@ -22,14 +23,14 @@ use crate::{Settings, address};
 
 /// SSH, and the two services that the API runs on.
 const MANAGEMENT_SERVICES: [&str; 3] = ["openssh", "webgui", "configd"];
-/// Services that may carry a connection from anywhere but the LAN.
-const CARRIERS: [&str; 9] =
+/// Routing and VPN services, which a management connection from outside the LAN may depend on.
+const ROUTING_SERVICES: [&str; 9] =
     ["routing", "frr", "openvpn", "wireguard", "strongswan", "ipsec", "tailscale", "zerotier", "netbird"];
 /// Services that may stand in front of the API.
 const PROXIES: [&str; 3] = ["haproxy", "nginx", "caddy"];
 
 pub struct Guard {
-    /// At least one.
+    /// The management connections to protect. There is at least one.
     flows: Vec<Flow>,
     /// Pawl's addresses before any NAT.
     local: Vec<IpNet>,
@@ -65,54 +66,57 @@ impl Guard {
         Ok(Self { flows, local, ingress, interfaces: OnceCell::new(), tables })
     }
 
-    pub fn restarting(&self, service: &str) -> Option<String> {
+    pub fn check_restart(&self, service: &str) -> Option<String> {
         if MANAGEMENT_SERVICES.contains(&service) {
             return Some(format!("the firewall is managed through `{service}`"));
         }
-        let from_afar = |flow: &Flow| !Answer::from(self.arrives_on("lan", &flow.client));
-        let carries = Answer::from(CARRIERS.contains(&service)).and(|| Answer::any(self.flows.iter().map(from_afar)));
+        let outside_lan = |flow: &Flow| !Answer::from(self.arrives_on("lan", &flow.client));
+        let carries =
+            Answer::from(ROUTING_SERVICES.contains(&service)).and(|| Answer::any(self.flows.iter().map(outside_lan)));
         Answer::any([PROXIES.contains(&service).into(), carries])
-            .unless_no(|| format!("`{service}` may carry the management connection"))
+            .danger_unless_no(|| format!("`{service}` may carry the management connection"))
     }
 
-    /// Judges the rule alone, since the others may change before anyone applies it.
-    pub fn toggling(&self, rule: &Rule, enable: bool) -> Option<String> {
+    /// Checks the rule by itself, since the other rules may change before anyone applies it.
+    pub fn check_toggle(&self, rule: &Rule, enable: bool) -> Option<String> {
         let harmful = Answer::from(if enable { rule.may_block() } else { rule.may_pass() });
-        self.flows
-            .iter()
-            .find_map(|flow| harmful.clone().and(|| self.matches(rule, flow, &[])).unless_no(|| applies(rule, flow)))
+        self.flows.iter().find_map(|flow| {
+            harmful.clone().and(|| self.matches(rule, flow, &[])).danger_unless_no(|| applies(rule, flow))
+        })
     }
 
-    /// Runs each flow through the whole ruleset, which must be sure to pass it.
-    pub fn loading(&self, rules: &[Rule]) -> Option<String> {
+    /// Runs each flow through the whole ruleset, and reports a danger unless it is certain to pass.
+    pub fn check_load(&self, rules: &[Rule]) -> Option<String> {
         if !rules.is_sorted_by_key(|rule| rule.position) || rules.iter().any(|rule| rule.position.is_none()) {
             return Some("the order of the rules cannot be read".into());
         }
-        self.flows.iter().find_map(|flow| self.obstacle(rules, flow).filter(|_| !self.is_translated(flow)))
+        self.flows.iter().find_map(|flow| self.block_reason(rules, flow).filter(|_| !self.is_translated(flow)))
     }
 
-    /// The first quick rule that matches decides, or else the last one that matches.
-    fn obstacle(&self, rules: &[Rule], flow: &Flow) -> Option<String> {
+    /// Why the rules may block the flow, if they may. As in pf, the first matching quick rule decides, or else
+    /// the last matching rule.
+    fn block_reason(&self, rules: &[Rule], flow: &Flow) -> Option<String> {
         let unpassed = format!("no rule is sure to pass {flow}");
-        let (mut obstacle, mut doubt) = (Some(unpassed), None);
+        let (mut reason, mut doubt) = (Some(unpassed), None);
         for rule in rules.iter().filter(|rule| rule.enabled) {
             match self.matches(rule, flow, &[]) {
                 Answer::No => continue,
-                answer if rule.may_block() => obstacle = answer.unless_no(|| applies(rule, flow)),
-                Answer::Yes => obstacle = None,
+                answer if rule.may_block() => reason = answer.danger_unless_no(|| applies(rule, flow)),
+                Answer::Yes => reason = None,
                 Answer::Unknown(why) => {
                     doubt = Some(why);
                     continue;
                 }
             }
             if rule.quick {
-                return obstacle;
+                return reason;
             }
         }
-        obstacle.map(|it| doubt.map_or_else(|| it.clone(), |why| format!("{it}, and a pass rule is in doubt ({why})")))
+        reason.map(|it| doubt.map_or_else(|| it.clone(), |why| format!("{it}, and a pass rule is in doubt ({why})")))
     }
 
-    /// Whether the firewall shows that it sees Pawl under a management address, and not under this one.
+    /// Whether NAT hides this flow's local address: the firewall's states show connections to the API from one of
+    /// the `management_addresses`, and none from this address.
     fn is_translated(&self, flow: &Flow) -> bool {
         let others = || self.flows.iter().filter(|other| !self.local.contains(&other.client));
         if !self.local.contains(&flow.client) || others().next().is_none() {
@@ -126,16 +130,18 @@ impl Guard {
         })
     }
 
-    /// Looks for a rule that an alias's gaining or losing `entry` would turn against a flow.
-    pub fn editing(&self, alias: &str, entry: IpNet, adds: bool) -> Option<String> {
+    /// Looks for a rule that would start to block a flow, or stop passing it, if the alias gained or lost `entry`.
+    pub fn check_alias_edit(&self, alias: &str, entry: IpNet, adds: bool) -> Option<String> {
         let touches = |flow: &&Flow| address::overlap(&entry, &flow.client) || address::overlap(&entry, &flow.firewall);
         let first = self.flows.iter().find(touches)?;
         let search = || {
             let rules = rules_in_force()?;
             for flow in self.flows.iter().filter(touches) {
                 for rule in &rules {
-                    let turned = Answer::from(self.turns(rule, flow, alias, entry, adds));
-                    if let Some(danger) = turned.unless_no(|| format!("through `{alias}`, {}", applies(rule, flow))) {
+                    let endangered = Answer::from(self.edit_endangers(rule, flow, alias, entry, adds));
+                    if let Some(danger) =
+                        endangered.danger_unless_no(|| format!("through `{alias}`, {}", applies(rule, flow)))
+                    {
                         return Ok(Some(danger));
                     }
                 }
@@ -145,22 +151,23 @@ impl Guard {
         search().unwrap_or_else(|why: Error| Some(format!("the entry covers an end of {first}, and {why}")))
     }
 
-    fn turns(&self, rule: &Rule, flow: &Flow, alias: &str, entry: IpNet, adds: bool) -> Result<Answer> {
-        let (mut moved, mut harmful) = (Vec::new(), false);
+    fn edit_endangers(&self, rule: &Rule, flow: &Flow, alias: &str, entry: IpNet, adds: bool) -> Result<Answer> {
+        let (mut affected, mut harmful) = (Vec::new(), false);
         for end in [End::Client, End::Firewall] {
             let (selector, net) = end.of(rule, flow);
             for word in words(&selector.list) {
                 if address::overlap(&entry, net) && self.tables.reaches(word, alias)? {
-                    moved.push(end);
+                    affected.push(end);
                     harmful |= if adds == selector.negated { rule.may_pass() } else { rule.may_block() };
                 }
             }
         }
-        Ok(Answer::from(harmful).and(|| self.matches(rule, flow, &moved)))
+        Ok(Answer::from(harmful).and(|| self.matches(rule, flow, &affected)))
     }
 
-    /// Any connection to the API counts, since NAT may hide which is Pawl's. So does a client's SSH.
-    pub fn killing(&self, states: &[State]) -> Option<String> {
+    /// Any TCP connection to the API counts, since NAT may hide which one is Pawl's. So does any other TCP
+    /// connection from a management address to the firewall, such as SSH.
+    pub fn check_kill(&self, states: &[State]) -> Option<String> {
         let manages = |state: &State| {
             let (Some(_), Some(destination)) = (address::parse(&state.src_addr), address::parse(&state.dst_addr))
             else {
@@ -172,7 +179,9 @@ impl Guard {
             };
             (state.proto.eq_ignore_ascii_case("tcp") && self.flows.iter().any(on_path)).into()
         };
-        states.iter().find_map(|state| manages(state).unless_no(|| format!("{state} is a management connection")))
+        states
+            .iter()
+            .find_map(|state| manages(state).danger_unless_no(|| format!("{state} is a management connection")))
     }
 }
 

@@ -1,4 +1,4 @@
-//! What aliases stand for, through any nesting. Each is read once, and only if it matters.
+//! Resolving aliases, including nested ones, to addresses and ports. Each is read lazily, and at most once.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,7 +12,7 @@ use super::answer::Answer;
 use crate::address::{self, Address};
 use crate::alias::{self, Alias};
 
-/// Results by name, failures included.
+/// A cache of results by name, failures included.
 struct Memo<T>(RefCell<BTreeMap<String, Result<T>>>);
 
 impl<T> Default for Memo<T> {
@@ -37,7 +37,7 @@ impl<T: Clone> Memo<T> {
 pub struct Table {
     /// Each network, and whether it is included rather than excluded with `!`.
     entries: BTreeSet<(IpNet, bool)>,
-    /// Something in it whose addresses only the firewall knows.
+    /// An entry that only the firewall can resolve, such as a host name.
     opaque: Option<String>,
 }
 
@@ -88,7 +88,7 @@ pub struct Tables {
     aliases: Memo<Option<Rc<Alias>>>,
     saved: Memo<Rc<Table>>,
     live: Memo<Rc<Table>>,
-    /// Whether `aliases` has them all.
+    /// Whether `aliases` holds every alias, so that a name missing from it needs no request.
     complete: bool,
     /// Whether the live tables are about to be replaced by the saved ones.
     reloading: bool,
@@ -121,26 +121,26 @@ impl Tables {
     }
 
     /// `root` and every alias nested in it, each once, even if they form a loop.
-    fn family(&self, root: Rc<Alias>) -> Result<BTreeMap<String, Rc<Alias>>> {
-        let (mut family, mut unvisited) = (BTreeMap::new(), vec![root]);
+    fn with_nested(&self, root: Rc<Alias>) -> Result<BTreeMap<String, Rc<Alias>>> {
+        let (mut members, mut unvisited) = (BTreeMap::new(), vec![root]);
         while let Some(alias) = unvisited.pop() {
-            let is_new = family.insert(alias.name.clone(), Rc::clone(&alias)).is_none();
+            let is_new = members.insert(alias.name.clone(), Rc::clone(&alias)).is_none();
             if is_new && alias.enabled && (alias.lists_addresses() || alias.kind == "port") {
                 for entry in alias.entries().filter(|entry| port_range(entry).is_none()) {
                     unvisited.extend(self.alias(entry)?);
                 }
             }
         }
-        Ok(family)
+        Ok(members)
     }
 
     /// The table that loading `root` would make.
     fn saved(&self, root: &Rc<Alias>) -> Result<Rc<Table>> {
         self.saved.get(&root.name, || {
-            let (family, mut table) = (self.family(Rc::clone(root))?, Table::default());
-            for alias in family.values().filter(|alias| alias.enabled) {
+            let (members, mut table) = (self.with_nested(Rc::clone(root))?, Table::default());
+            for alias in members.values().filter(|alias| alias.enabled) {
                 if alias.lists_addresses() {
-                    for entry in alias.entries().filter(|&entry| !family.contains_key(entry)) {
+                    for entry in alias.entries().filter(|&entry| !members.contains_key(entry)) {
                         if entry.starts_with('!') && Table::literal(entry).is_none() {
                             return Err(Error::failed(format!("only the firewall can resolve `{entry}`")));
                         }
@@ -170,9 +170,9 @@ impl Tables {
     /// Whether `word` is the alias `inner`, or has it nested.
     pub fn reaches(&self, word: &str, inner: &str) -> Result<bool> {
         let Some(outer) = self.alias(word)? else { return Ok(false) };
-        // An exclusion by name would turn the edit's meaning round.
+        // This fails if the alias excludes another by name (`!name`), which would invert the effect of the edit.
         self.saved(&outer)?;
-        Ok(self.family(outer)?.contains_key(inner))
+        Ok(self.with_nested(outer)?.contains_key(inner))
     }
 
     /// The ports that a word of a rule stands for.
@@ -181,21 +181,22 @@ impl Tables {
         if let Some(range) = port_range(word) {
             return Ok(vec![range]);
         }
-        let family = self.family(self.alias(word)?.ok_or_else(|| unreadable(word))?)?;
-        if let Some(odd) = family.values().find(|alias| alias.kind != "port" || !alias.enabled) {
+        let members = self.with_nested(self.alias(word)?.ok_or_else(|| unreadable(word))?)?;
+        if let Some(odd) = members.values().find(|alias| alias.kind != "port" || !alias.enabled) {
             return Err(unreadable(&odd.name));
         }
-        let entries = family.values().flat_map(|alias| alias.entries()).filter(|&entry| !family.contains_key(entry));
+        let entries = members.values().flat_map(|alias| alias.entries()).filter(|&entry| !members.contains_key(entry));
         entries.map(|entry| port_range(entry).ok_or_else(|| unreadable(entry))).collect()
     }
 
-    /// How loading would change each table that is made of saved addresses alone. Others move by themselves.
+    /// How loading would change each table that is made of saved addresses alone. Other tables change by
+    /// themselves, so they are skipped.
     pub fn unloaded_edits(&self, aliases: &[Rc<Alias>]) -> Result<Vec<String>> {
         let mut edits = Vec::new();
         for alias in aliases.iter().filter(|alias| alias.enabled && alias.lists_addresses()) {
-            let family = self.family(Rc::clone(alias))?;
-            let is_fixed = |entry: &str| family.contains_key(entry) || Table::literal(entry).is_some();
-            if !family.values().all(|member| member.lists_addresses() && member.entries().all(is_fixed)) {
+            let members = self.with_nested(Rc::clone(alias))?;
+            let is_fixed = |entry: &str| members.contains_key(entry) || Table::literal(entry).is_some();
+            if !members.values().all(|member| member.lists_addresses() && member.entries().all(is_fixed)) {
                 continue;
             }
             let (saved, live) = (self.saved(alias)?, self.live(&alias.name)?);

@@ -1,4 +1,4 @@
-//! A real API server and its etcd, with no controllers. Its audit log is the witness of what Pawl did.
+//! A real API server and its etcd, with no controllers. Its audit log shows which requests Pawl made.
 
 use std::fs::{self, File};
 use std::net::TcpListener;
@@ -49,7 +49,7 @@ pub struct Cluster {
     url: String,
     admin: String,
     runtime: Runtime,
-    /// Under the manual's read role and its write role.
+    /// The tokens for the manual's read role and write role, in that order.
     pub tokens: [String; 2],
 }
 
@@ -90,7 +90,8 @@ impl Cluster {
 
         let roles: Vec<_> = MANUAL.split("```yaml").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
         let [read, write] = roles[..] else { panic!("the manual gives two roles") };
-        cluster.tokens = [cluster.enrol(ACCOUNTS[0], read), cluster.enrol(ACCOUNTS[1], write)];
+        cluster.tokens =
+            [cluster.add_service_account(ACCOUNTS[0], read), cluster.add_service_account(ACCOUNTS[1], write)];
         cluster
     }
 
@@ -105,7 +106,7 @@ impl Cluster {
     }
 
     /// Makes a service account that has only this role, and returns its token.
-    fn enrol(&self, name: &str, role: &str) -> String {
+    fn add_service_account(&self, name: &str, role: &str) -> String {
         let accounts = "/api/v1/namespaces/default/serviceaccounts";
         self.administer(Method::POST, &format!("{RBAC}/clusterroles"), "application/yaml", role.into());
         self.post(accounts, json!({"metadata": {"name": name}}));
@@ -122,7 +123,7 @@ impl Cluster {
     pub fn home(&self, tokens: &[&str]) -> Home {
         let home = Home::new();
         fs::write(home.join("ca.pem"), self.read("certs/apiserver.crt")).unwrap();
-        home.aim("k8s", "kubernetes", &self.url, tokens, "ca_file = \"ca.pem\"");
+        home.use_bundled_plugin("k8s", "kubernetes", &self.url, tokens, "ca_file = \"ca.pem\"");
         home.set_lifetime("wait", "100ms");
         home
     }
@@ -131,7 +132,7 @@ impl Cluster {
         fs::read_to_string(self.dir.path().join(file)).unwrap_or_default()
     }
 
-    /// A request of the test's own. None until the server has a certificate and listens.
+    /// Sends a request as the cluster's admin. None until the server has a certificate and listens.
     pub fn send(&self, method: Method, path: &str, content_type: &str, body: String) -> Option<(u16, Value)> {
         let trusted = reqwest::Certificate::from_pem_bundle(self.read("certs/apiserver.crt").as_bytes()).ok()?;
         let http = reqwest::Client::builder().no_proxy().tls_certs_only(trusted).build().ok()?;
@@ -180,7 +181,7 @@ impl Cluster {
         })
     }
 
-    /// Pawl's writes in a namespace, each as `[verb, path, body]`. They, and only they, must bear the write token.
+    /// Pawl's writes in a namespace, each as `[verb, path, body]`. Asserts that only writes used the write token.
     #[track_caller]
     pub fn writes(&self, namespace: &str) -> Vec<Value> {
         let mut writes = Vec::new();

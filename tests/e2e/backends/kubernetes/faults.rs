@@ -1,4 +1,4 @@
-//! What a real API server will not do, from a mock that holds one Deployment and one CronJob.
+//! Faults that a real API server cannot be made to show, from a mock with one Deployment and one CronJob.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::objects::{autoscaler, cron_job, deployment, stateful_set};
 use super::{SCALE, STOP, UPDATE, WORKLOADS, named};
 use crate::support::mock::{HttpMock, Request, Response};
-use crate::support::{Answer, Door, Home};
+use crate::support::{Answer, EntryPoint, Home};
 
 /// An object as the server would have filled it in.
 fn stored(mut object: Value) -> Value {
@@ -31,11 +31,11 @@ fn read(request: &Request, written: bool) -> Response {
 
 fn home(mock: &HttpMock) -> Home {
     let home = Home::new();
-    home.aim("k8s", "kubernetes", &mock.url, &["read-token", "write-token"], "");
+    home.use_bundled_plugin("k8s", "kubernetes", &mock.url, &["read-token", "write-token"], "");
     home
 }
 
-/// A mock that gives this answer for paths that end so.
+/// A mock that gives this answer for paths that end with `ending`.
 fn answering(ending: &'static str, status: u16, body: String) -> HttpMock {
     HttpMock::start(None, move |request| {
         if request.path().ends_with(ending) { Response::Plain(status, body.clone()) } else { read(request, false) }
@@ -94,18 +94,18 @@ fn a_lost_reply_is_confirmed_by_reading_or_else_unknown() {
 }
 
 #[test]
-fn a_read_back_of_nonsense_or_of_a_namesake_confirms_nothing() {
+fn a_read_back_of_nonsense_or_of_a_recreated_object_confirms_nothing() {
     execute(STOP, named("web"), ok, |_| ok()).is("unknown").says("could not be read back");
-    let namesake = |_: &Request| {
+    let recreated = |_: &Request| {
         let mut web = stored(deployment("web", 0));
         web["metadata"]["uid"] = "second".into();
         Response::json(200, web)
     };
-    execute(STOP, named("web"), ok, namesake).is("failed");
+    execute(STOP, named("web"), ok, recreated).is("failed");
 }
 
 #[test]
-fn a_guard_that_cannot_see_gives_no_plan() {
+fn a_guard_whose_read_fails_gives_no_plan() {
     for (ending, status, body, why) in [
         ("deployments/web", 200, "<html>".into(), "nonsense"),
         ("statefulsets/web", 200, stored(stateful_set("web", 1, "Archive")).to_string(), "nonsense"),

@@ -1,4 +1,4 @@
-//! Scenes on a real cluster. It is slow to start, so they share one, each in a namespace of its own.
+//! Test cases on a real cluster. It is slow to start, so they share one, each in a namespace of its own.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::cluster::Cluster;
 use super::{reading, scaling, scheduling};
-use crate::support::{Answer, Client, Door, Home, Plan};
+use crate::support::{Answer, Client, EntryPoint, Home, Plan};
 
-/// A namespace, and what is played in it.
-pub type Act = (&'static str, fn(&Scene));
+/// A test case: its namespace, and the function that runs in it.
+pub type Case = (&'static str, fn(&Setup));
 
 #[test]
 #[ignore = "needs kube-apiserver and etcd; run scripts/test-full"]
@@ -18,22 +18,22 @@ fn every_tool_works_on_a_real_cluster_under_the_manuals_roles() {
     let home = cluster.home(&[&cluster.tokens[0], &cluster.tokens[1]]);
     let client = home.client();
     let mut failed = Vec::new();
-    for (namespace, play) in [reading::ACTS, scaling::ACTS, scheduling::ACTS].concat() {
+    for (namespace, run) in [reading::CASES, scaling::CASES, scheduling::CASES].concat() {
         cluster.post("/api/v1/namespaces", json!({"metadata": {"name": namespace}}));
-        let scene = Scene { cluster: &cluster, home: &home, client: &client, namespace };
-        failed.extend(catch_unwind(AssertUnwindSafe(|| play(&scene))).err().map(|_| namespace));
+        let setup = Setup { cluster: &cluster, home: &home, client: &client, namespace };
+        failed.extend(catch_unwind(AssertUnwindSafe(|| run(&setup))).err().map(|_| namespace));
     }
-    assert!(failed.is_empty(), "these scenes failed: {failed:?}");
+    assert!(failed.is_empty(), "these cases failed: {failed:?}");
 }
 
-pub struct Scene<'a> {
+pub struct Setup<'a> {
     pub cluster: &'a Cluster,
     pub home: &'a Home,
     pub client: &'a Client,
     pub namespace: &'static str,
 }
 
-impl Scene<'_> {
+impl Setup<'_> {
     /// Creates an object, and returns its path.
     #[track_caller]
     pub fn create(&self, object: Value) -> String {
@@ -48,7 +48,7 @@ impl Scene<'_> {
         self.cluster.get(path)["spec"].take()
     }
 
-    /// These arguments, aimed at this scene's namespace.
+    /// These arguments, with this case's namespace added.
     pub fn here(&self, mut arguments: Value) -> Value {
         arguments["namespace"] = self.namespace.into();
         arguments

@@ -1,16 +1,16 @@
-//! A firewall that lies, drops replies or cannot be reached, and arguments that make no sense.
+//! A firewall that reports false success, drops replies or cannot be reached, and invalid arguments.
 
 use super::*;
 use crate::simulators::opnsense::{Fault, READER};
 
 /// Runs each kind of write under `fault`, and checks its status and that it was sent once.
 fn each_write_ends(fault: Fault, statuses: [&str; 7]) {
-    let site = Site::with(Release::V26_7, "settings = { reboot_seconds = 2 }");
-    let uuid = site.firewall().add_rule(json!({"interface": "wan"}));
-    site.alias("web", "host", &[]);
-    site.firewall().add_alias("db", "host", &["10.0.0.3"]);
-    site.firewall().add_state("10.0.0.1", "192.0.2.1", 443);
-    site.firewall().fault = Some(fault);
+    let setup = Setup::with(Release::V26_7, "settings = { reboot_seconds = 2 }");
+    let uuid = setup.firewall().add_rule(json!({"interface": "wan"}));
+    setup.alias("web", "host", &[]);
+    setup.firewall().add_alias("db", "host", &["10.0.0.3"]);
+    setup.firewall().add_state("10.0.0.1", "192.0.2.1", 443);
+    setup.firewall().fault = Some(fault);
     let calls = [
         ("fw_apply_changes", json!({})),
         ("fw_reconfigure", json!({})),
@@ -21,20 +21,20 @@ fn each_write_ends(fault: Fault, statuses: [&str; 7]) {
         ("fw_reboot", json!({})),
     ];
     for ((tool, arguments), status) in calls.into_iter().zip(statuses) {
-        let answer = site.run(tool, arguments);
-        assert_eq!((answer.status(), site.writes().len()), (status, 1), "{tool}: {answer:#?}");
+        let answer = setup.run(tool, arguments);
+        assert_eq!((answer.status(), setup.writes().len()), (status, 1), "{tool}: {answer:#?}");
     }
 }
 
 #[test]
 fn a_200_that_says_failed_is_a_failure() {
-    each_write_ends(Fault::Decline, ["failed"; 7]);
+    each_write_ends(Fault::ReportFailure, ["failed"; 7]);
 }
 
 #[test]
 fn a_200_that_did_nothing_is_caught_by_reading_back() {
     // The API cannot show whether a running service was restarted, and a reboot may only be slow.
-    each_write_ends(Fault::Pretend, ["failed", "failed", "failed", "failed", "failed", "executed", "unknown"]);
+    each_write_ends(Fault::FalseSuccess, ["failed", "failed", "failed", "failed", "failed", "executed", "unknown"]);
 }
 
 #[test]
@@ -47,31 +47,31 @@ fn a_lost_reply_is_settled_by_reading_where_that_can_tell() {
 fn the_read_key_cannot_write() {
     let simulator = Simulator::start(Release::V26_7);
     let home = Home::new();
-    home.aim("fw", "opnsense", &simulator.server.url, &[READER], "");
-    let site = Site { client: home.client(), home, simulator };
-    site.run("fw_reboot", json!({})).is("failed").says("unauthorized");
-    assert_eq!(site.firewall().boots, 0);
+    home.use_bundled_plugin("fw", "opnsense", &simulator.server.url, &[READER], "");
+    let setup = Setup { client: home.client(), home, simulator };
+    setup.run("fw_reboot", json!({})).is("failed").says("unauthorized");
+    assert_eq!(setup.firewall().boots, 0);
 }
 
 #[test]
 fn errors_tell_down_from_unauthorized_from_nonsense() {
-    let site = Site::new();
+    let setup = Setup::new();
     let cases =
         [(503, "", "unavailable"), (401, "{}", "unauthorized"), (200, "<html>", "nonsense"), (200, "{}", "nonsense")];
     for (status, body, word) in cases {
-        site.firewall().broken = Some(("", status, body));
+        setup.firewall().broken = Some(("", status, body));
         for tool in ["fw_system", "fw_reboot", "fw_apply_changes"] {
-            assert!(site.call(tool, json!({})).says(word).is_error());
+            assert!(setup.call(tool, json!({})).says(word).is_error());
         }
     }
-    site.firewall().broken = Some(("diagnostics/firewall/query_states", 200, r#"{"rows": [], "total": 0}"#));
-    site.call("fw_kill_states", json!({"address": "10.0.0.1"})).says("nonsense");
+    setup.firewall().broken = Some(("diagnostics/firewall/query_states", 200, r#"{"rows": [], "total": 0}"#));
+    setup.call("fw_kill_states", json!({"address": "10.0.0.1"})).says("nonsense");
 }
 
 #[test]
 fn an_argument_that_could_name_something_else_reaches_no_firewall() {
-    let site = Site::new();
-    let uuid = site.firewall().add_rule(json!({}));
+    let setup = Setup::new();
+    let uuid = setup.firewall().add_rule(json!({}));
     let calls = [
         ("fw_toggle_rule", toggle(&format!("{uuid},{uuid}"), false)),
         ("fw_restart_service", json!({"service": "../stop/webgui"})),
@@ -82,7 +82,7 @@ fn an_argument_that_could_name_something_else_reaches_no_firewall() {
         ("fw_kill_states", json!({})),
     ];
     for (tool, arguments) in calls {
-        site.call(tool, arguments).is("invalid");
+        setup.call(tool, arguments).is("invalid");
     }
-    assert_eq!(site.simulator.server.take_lines(), [""; 0]);
+    assert_eq!(setup.simulator.server.take_lines(), [""; 0]);
 }

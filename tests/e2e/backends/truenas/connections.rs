@@ -5,10 +5,10 @@ use std::fs;
 use serde_json::{Value, json};
 use tokio::net::TcpSocket;
 
-use super::{DELETE, MONDAY, Rig, monday};
+use super::{DELETE, MONDAY, Setup, monday};
 use crate::simulators::truenas::{ADMIN, Fault, READER, TrueNas, Version, WRITER};
 use crate::support::mock::Certificate;
-use crate::support::{Answer, Client, Door, Home, assert_mentions};
+use crate::support::{Answer, Client, EntryPoint, Home, assert_mentions};
 
 const POOLS: &str = "truenas_pools";
 const QUERY: &str = "pool.query";
@@ -25,90 +25,90 @@ fn key(credential: &str) -> &str {
 
 #[test]
 fn one_login_serves_many_calls_at_once() {
-    let rig = Rig::with(Version::V25_10, &[ADMIN], "");
-    let ask = |number| rig.client.send_call(POOLS, json!({"pool": if number % 2 == 0 { "tank" } else { "none" }}));
+    let setup = Setup::with(Version::V25_10, &[ADMIN], "");
+    let ask = |number| setup.client.send_call(POOLS, json!({"pool": if number % 2 == 0 { "tank" } else { "none" }}));
     for (number, id) in Vec::from_iter((0..40).map(ask)).into_iter().enumerate() {
-        assert_eq!(rig.client.answer(id).is("ok")["output"]["items"].as_array().unwrap().len(), 1 - number % 2);
+        assert_eq!(setup.client.answer(id).is("ok")["output"]["items"].as_array().unwrap().len(), 1 - number % 2);
     }
-    rig.run(DELETE, monday()).is("executed");
-    assert_eq!((rig.nas.logins(), rig.nas.listener.connections()), (1, 1));
+    setup.run(DELETE, monday()).is("executed");
+    assert_eq!((setup.nas.logins(), setup.nas.listener.connections()), (1, 1));
     let login = json!([{"mechanism": "API_KEY_PLAIN", "username": "admin", "api_key": key(ADMIN)}]);
-    assert_eq!(rig.nas.calls("auth.login_ex")[0].params, login);
+    assert_eq!(setup.nas.calls("auth.login_ex")[0].params, login);
 }
 
 #[test]
 fn a_bare_key_logs_in_the_older_way() {
-    let rig = Rig::with(Version::V25_04, &[key(READER)], "");
-    read(&rig.client).is("ok");
-    assert_eq!(rig.nas.calls("auth.login_with_api_key")[0].params, json!([key(READER)]));
-    assert_eq!(rig.nas.logins(), 1);
+    let setup = Setup::with(Version::V25_04, &[key(READER)], "");
+    read(&setup.client).is("ok");
+    assert_eq!(setup.nas.calls("auth.login_with_api_key")[0].params, json!([key(READER)]));
+    assert_eq!(setup.nas.logins(), 1);
 }
 
 #[test]
 fn a_dropped_connection_is_opened_again_and_a_read_is_tried_twice() {
-    let rig = Rig::new(Version::V26);
-    rig.nas.spoil(QUERY, Fault::DropLater);
-    read(&rig.client).is("ok");
-    read(&rig.client).is("ok");
-    assert_eq!((rig.nas.logins(), rig.nas.calls(QUERY).len()), (2, 2));
+    let setup = Setup::new(Version::V26);
+    setup.nas.inject_fault(QUERY, Fault::DropLater);
+    read(&setup.client).is("ok");
+    read(&setup.client).is("ok");
+    assert_eq!((setup.nas.logins(), setup.nas.calls(QUERY).len()), (2, 2));
 
-    rig.nas.spoil(QUERY, Fault::DropBefore);
-    read(&rig.client).is("ok");
-    assert_eq!((rig.nas.logins(), rig.nas.calls(QUERY).len()), (3, 4));
+    setup.nas.inject_fault(QUERY, Fault::DropBefore);
+    read(&setup.client).is("ok");
+    assert_eq!((setup.nas.logins(), setup.nas.calls(QUERY).len()), (3, 4));
 
-    (0..3).for_each(|_| rig.nas.spoil(QUERY, Fault::DropBefore));
-    read(&rig.client).is("failed").says("dropped the connection");
-    assert_eq!(rig.nas.calls(QUERY).len(), 6);
+    (0..3).for_each(|_| setup.nas.inject_fault(QUERY, Fault::DropBefore));
+    read(&setup.client).is("failed").says("dropped the connection");
+    assert_eq!(setup.nas.calls(QUERY).len(), 6);
 }
 
 #[test]
 fn an_effect_whose_reply_is_lost_is_never_sent_again() {
-    let rig = Rig::with(Version::V25_10, &[ADMIN], "");
-    rig.nas.spoil("snapshot.delete", Fault::DropAfter);
-    rig.run(DELETE, monday()).is("executed");
-    assert!(!rig.has(MONDAY));
+    let setup = Setup::with(Version::V25_10, &[ADMIN], "");
+    setup.nas.inject_fault("snapshot.delete", Fault::DropAfter);
+    setup.run(DELETE, monday()).is("executed");
+    assert!(!setup.has(MONDAY));
 
-    rig.nas.state().add_snapshot(MONDAY);
-    rig.nas.spoil("snapshot.delete", Fault::DropBefore);
-    let plan = rig.approved(DELETE, monday());
-    rig.send(&plan).is("unknown").changed(Value::Null);
-    rig.client.confirm(&plan).is("unknown");
-    assert!(rig.has(MONDAY));
-    assert_eq!(rig.nas.writes().len(), 2);
+    setup.nas.state().add_snapshot(MONDAY);
+    setup.nas.inject_fault("snapshot.delete", Fault::DropBefore);
+    let plan = setup.approved(DELETE, monday());
+    setup.send(&plan).is("unknown").changed(Value::Null);
+    setup.client.confirm(&plan).is("unknown");
+    assert!(setup.has(MONDAY));
+    assert_eq!(setup.nas.writes().len(), 2);
 }
 
 #[test]
 fn an_effect_is_not_spent_on_a_connection_that_has_closed() {
-    let rig = Rig::new(Version::V26);
-    rig.nas.spoil("snapshot.delete", Fault::DropLater);
+    let setup = Setup::new(Version::V26);
+    setup.nas.inject_fault("snapshot.delete", Fault::DropLater);
     for _ in 0..2 {
-        rig.nas.state().add_snapshot(MONDAY);
-        rig.run(DELETE, monday()).is("executed");
-        assert!(!rig.has(MONDAY));
+        setup.nas.state().add_snapshot(MONDAY);
+        setup.run(DELETE, monday()).is("executed");
+        assert!(!setup.has(MONDAY));
     }
-    assert_eq!(rig.nas.logins(), 3);
+    assert_eq!(setup.nas.logins(), 3);
 }
 
 #[test]
-fn a_bad_key_is_not_tried_in_a_storm() {
+fn concurrent_calls_with_a_bad_key_do_not_each_log_in() {
     for credential in ["reader:9-WrongKey", "9-WrongKey", &format!("writer:{}", key(READER))] {
-        let rig = Rig::with(Version::V25_10, &[credential], "");
-        for id in Vec::from_iter((0..25).map(|_| rig.client.send_call(POOLS, json!({})))) {
-            rig.client.answer(id).is("failed").says("unauthorized");
+        let setup = Setup::with(Version::V25_10, &[credential], "");
+        for id in Vec::from_iter((0..25).map(|_| setup.client.send_call(POOLS, json!({})))) {
+            setup.client.answer(id).is("failed").says("unauthorized");
         }
-        // A stalled machine may see the pause between logins run out.
-        assert!((1..=2).contains(&rig.nas.logins()), "{} logins", rig.nas.logins());
-        assert!(rig.nas.calls(QUERY).is_empty());
+        // On a slow machine the pause between logins may run out, which allows a second one.
+        assert!((1..=2).contains(&setup.nas.logins()), "{} logins", setup.nas.logins());
+        assert!(setup.nas.calls(QUERY).is_empty());
     }
 }
 
 #[test]
 fn a_bad_write_key_sends_nothing_and_doctor_names_it() {
-    let rig = Rig::with(Version::V26, &[READER, "writer:9-WrongKey"], "");
-    let plan = rig.approved(DELETE, monday());
-    rig.client.redeem(&plan).is("failed").changed(false).says("unauthorized");
-    assert!(rig.nas.writes().is_empty());
-    assert_mentions(&rig.home.pawl(&["doctor"]).refused().text(), &["accepts it", "write_credential", "AUTH_ERR"]);
+    let setup = Setup::with(Version::V26, &[READER, "writer:9-WrongKey"], "");
+    let plan = setup.approved(DELETE, monday());
+    setup.client.redeem(&plan).is("failed").changed(false).says("unauthorized");
+    assert!(setup.nas.writes().is_empty());
+    assert_mentions(&setup.home.pawl(&["doctor"]).refused().text(), &["accepts it", "write_credential", "AUTH_ERR"]);
 }
 
 #[test]
@@ -134,52 +134,52 @@ fn only_a_trusted_certificate_gets_the_key() {
 
 #[test]
 fn a_key_that_the_backend_echoes_reaches_no_result_log_or_record() {
-    let rig = Rig::new(Version::V25_10);
+    let setup = Setup::new(Version::V25_10);
     let echo = format!("saw {READER}, {} and {}", key(READER), key(WRITER));
-    rig.nas.spoil("auth.login_ex", Fault::Result(json!({"response_type": echo})));
-    let doctor = rig.home.pawl(&["doctor"]).refused().text();
+    setup.nas.inject_fault("auth.login_ex", Fault::Result(json!({"response_type": echo})));
+    let doctor = setup.home.pawl(&["doctor"]).refused().text();
     assert_mentions(&doctor, &["[redacted]"]);
 
-    rig.nas.state().alerts[1]["formatted"] = echo.as_str().into();
-    assert_mentions(&rig.call("truenas_alerts", json!({})).is("ok").to_string(), &["[redacted]"]);
-    rig.nas.spoil(QUERY, Fault::Error(echo.clone()));
-    read(&rig.client).is("failed").says("[redacted]");
-    rig.nas.spoil("snapshot.delete", Fault::Error(echo));
-    rig.run(DELETE, monday()).is("failed").says("[redacted]");
+    setup.nas.state().alerts[1]["formatted"] = echo.as_str().into();
+    assert_mentions(&setup.call("truenas_alerts", json!({})).is("ok").to_string(), &["[redacted]"]);
+    setup.nas.inject_fault(QUERY, Fault::Error(echo.clone()));
+    read(&setup.client).is("failed").says("[redacted]");
+    setup.nas.inject_fault("snapshot.delete", Fault::Error(echo));
+    setup.run(DELETE, monday()).is("failed").says("[redacted]");
 
-    rig.client.close();
-    let seen = [doctor, rig.client.stdout(), rig.client.stderr(), json!(rig.home.audit()).to_string()].concat();
+    setup.client.close();
+    let seen = [doctor, setup.client.stdout(), setup.client.stderr(), json!(setup.home.audit()).to_string()].concat();
     assert!(!seen.contains(key(READER)) && !seen.contains(key(WRITER)), "{seen}");
 }
 
 #[test]
 fn a_dataset_may_be_named_after_the_keys_user() {
-    let rig = Rig::new(Version::V26);
-    rig.nas.state().add_snapshot("tank/reader@writer");
-    rig.run(DELETE, json!({"id": "tank/reader@writer"})).is("executed");
-    assert!(!rig.has("tank/reader@writer"));
+    let setup = Setup::new(Version::V26);
+    setup.nas.state().add_snapshot("tank/reader@writer");
+    setup.run(DELETE, json!({"id": "tank/reader@writer"})).is("executed");
+    assert!(!setup.has("tank/reader@writer"));
 }
 
 #[test]
 fn notifications_are_skipped_and_other_text_is_nonsense() {
-    let rig = Rig::new(Version::V25_10);
+    let setup = Setup::new(Version::V25_10);
     let others = [json!({"method": "collection_update", "params": {}}), json!({"id": 999, "result": []})];
     for message in others {
-        rig.nas.spoil(QUERY, Fault::Interject(message.to_string()));
-        assert_eq!(read(&rig.client).is("ok")["output"]["items"][0]["name"], "tank");
+        setup.nas.inject_fault(QUERY, Fault::SendFirst(message.to_string()));
+        assert_eq!(read(&setup.client).is("ok")["output"]["items"][0]["name"], "tank");
     }
-    assert_eq!(rig.nas.logins(), 1);
-    (0..2).for_each(|_| rig.nas.spoil(QUERY, Fault::Interject("<html>".into())));
-    read(&rig.client).is("failed").says("nonsense");
+    assert_eq!(setup.nas.logins(), 1);
+    (0..2).for_each(|_| setup.nas.inject_fault(QUERY, Fault::SendFirst("<html>".into())));
+    read(&setup.client).is("failed").says("nonsense");
 }
 
 #[test]
 fn a_silent_backend_is_slow_and_gets_a_new_connection() {
-    let rig = Rig::with(Version::V25_10, &[READER], "limits = { time = '2s' }");
-    rig.nas.spoil(QUERY, Fault::Silence);
-    read(&rig.client).is("failed").says("too slow");
-    read(&rig.client).is("ok");
-    assert_eq!(rig.nas.logins(), 2);
+    let setup = Setup::with(Version::V25_10, &[READER], "limits = { time = '2s' }");
+    setup.nas.inject_fault(QUERY, Fault::Silence);
+    read(&setup.client).is("failed").says("too slow");
+    read(&setup.client).is("ok");
+    assert_eq!(setup.nas.logins(), 2);
 }
 
 #[test]
@@ -191,7 +191,7 @@ fn a_backend_that_is_down_or_a_wrong_path_is_named() {
     let down = format!("ws://{}/api/current", closed.local_addr().unwrap());
     for (url, why) in [(down, "down"), (nas.url.replace("current", "v2.0"), "404")] {
         let home = Home::new();
-        home.aim("truenas", "truenas", &url, &[READER], "");
+        home.use_bundled_plugin("truenas", "truenas", &url, &[READER], "");
         read(&home.client()).is("failed").says(why);
     }
 }

@@ -1,4 +1,4 @@
-//! The simulator, as the vendor's own client finds it. That client supports 25.10 and 26.
+//! Checks the simulator with the vendor's own client, which supports 25.10 and 26.
 
 use std::fs;
 use std::path::Path;

@@ -1,11 +1,11 @@
-//! What a real Vault will not do on demand.
+//! Faults that a real Vault cannot be made to show, from a mock.
 
 use serde_json::json;
 
 use super::mock::{self, absent, metadata, mounted, no_content, present, writable, writes};
 use super::{LIST, METADATA, REMOVE, SOFT_DELETE, UNDELETE, at};
 use crate::support::mock::{HttpMock, Request, Response};
-use crate::support::{Answer, Door};
+use crate::support::{Answer, EntryPoint};
 
 /// Takes a write to its outcome, and checks that asking again leaves it sent once.
 #[track_caller]

@@ -10,10 +10,10 @@ use crate::support::mock::{HttpMock, Request, Response};
 pub const TOKEN: &str = "hvs.read-token";
 pub const CREATED: &str = "2024-05-01T10:00:00.5Z";
 
-/// A home whose instance `vault` is aimed at `url`, with any further `keys`.
+/// A home whose instance `vault` has the target `url`, with any further `keys`.
 pub fn home(url: &str, keys: &str) -> Home {
     let home = Home::new();
-    home.aim("vault", "vault", url, &[TOKEN], keys);
+    home.use_bundled_plugin("vault", "vault", url, &[TOKEN], keys);
     home.set_lifetime("wait", "100ms");
     home
 }
@@ -40,7 +40,7 @@ pub fn no_content() -> Response {
     Response::Plain(204, String::new())
 }
 
-/// Answers for the mount, and for its health as OpenBao does in a namespace, and leaves what is inside it to `respond`.
+/// Answers the mount lookup, and `sys/health` as OpenBao does in a namespace. Other requests go to `respond`.
 pub fn mounted(respond: impl Fn(&Request) -> Response) -> impl Fn(&Request) -> Response {
     move |request| match request.path() {
         "/v1/sys/internal/ui/mounts/secret" => {
@@ -51,7 +51,7 @@ pub fn mounted(respond: impl Fn(&Request) -> Response) -> impl Fn(&Request) -> R
     }
 }
 
-/// The secret is there, whatever is asked.
+/// Answers any request with the metadata of an existing secret.
 pub fn present(_: &Request) -> Response {
     Response::json(200, metadata())
 }
@@ -73,7 +73,7 @@ pub fn writable(
     HttpMock::start(None, mounted(respond))
 }
 
-/// The requests since the last time that were not reads.
+/// Takes the mock's requests, and returns those that were not reads.
 pub fn writes(mock: &HttpMock) -> Vec<String> {
     mock.take_lines().into_iter().filter(|line| !line.starts_with("GET ")).collect()
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::mock::{self, absent, no_content, present, writable, writes};
 use super::{LIST, METADATA, REMOVE, SOFT_DELETE, UNDELETE, at};
 use crate::support::mock::{HttpMock, Request, Response};
-use crate::support::{Door, Home, assert_mentions};
+use crate::support::{EntryPoint, Home, assert_mentions};
 
 pub const STAGING: &str = "headers = { X-Vault-Namespace = 'staging' }";
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::namespaces::{STAGING, assert_all_refuse};
 use super::server::{VALUE, Vault};
 use super::{LIST, METADATA, REMOVE, SOFT_DELETE, UNDELETE, at};
-use crate::support::{Answer, Client, Door, Home, Plan, assert_mentions, eventually};
+use crate::support::{Answer, Client, EntryPoint, Home, Plan, assert_mentions, eventually};
 
 fn versions(path: &str, versions: &[u64]) -> Value {
     json!({"path": path, "versions": versions})
@@ -246,7 +246,7 @@ fn punctuation_in_a_path_names_that_secret_and_no_other() {
 fn a_mount_that_is_not_kv_v2_is_an_error_and_nothing_in_it_is_read() {
     let vault = Vault::start();
     vault.post("sys/mounts/old", json!({"type": "kv", "options": {"version": "1"}}));
-    // Each is what a read of `MOUNT/metadata/db` would return.
+    // A read of `MOUNT/metadata/db` would return these secret values if the plugin did not check the mount first.
     vault.post("old/metadata/db", json!({"current_version": VALUE}));
     vault.put("metadata/db", 1);
 

@@ -1,4 +1,4 @@
-//! A real Vault in development mode, whose audit device is the witness of what Pawl did.
+//! A real Vault in development mode. Its audit device shows which requests Pawl made.
 
 use std::fs::{self, File};
 use std::net::TcpListener;
@@ -24,7 +24,7 @@ pub struct Vault {
     root: String,
     runtime: Runtime,
     http: reqwest::Client,
-    /// Under the manual's read policy and its write policy.
+    /// The tokens for the manual's read policy and write policy, in that order.
     pub tokens: [String; 2],
 }
 
@@ -68,7 +68,7 @@ impl Vault {
         self.home_with(&[&self.tokens[0], &self.tokens[1]], "")
     }
 
-    /// A home that may do anything to this mount, so that only the plugin stands in the way.
+    /// A home whose token may do anything to this mount, so that any refusal comes from the plugin.
     pub fn unrestricted_home(&self, mount: &str) -> Home {
         let token = self.token("all", r#"path "*" { capabilities = ["read", "list", "update", "delete"] }"#);
         self.home_with(&[&token], &format!("settings.mount = {mount:?}"))
@@ -76,7 +76,7 @@ impl Vault {
 
     pub fn home_with(&self, tokens: &[&str], keys: &str) -> Home {
         let home = Home::new();
-        home.aim("vault", "vault", &self.url, tokens, keys);
+        home.use_bundled_plugin("vault", "vault", &self.url, tokens, keys);
         home.set_lifetime("wait", "100ms");
         home
     }
@@ -144,7 +144,7 @@ impl Vault {
         self.audit().iter().map(|entry| entry["request"]["path"].as_str().unwrap().to_owned()).collect()
     }
 
-    /// Pawl's writes so far, each as `operation path versions`. They, and only they, must bear the write token.
+    /// Pawl's writes so far, each as `operation path versions`. Asserts that only writes used the write token.
     #[track_caller]
     pub fn writes(&self) -> Vec<String> {
         let mut writes = Vec::new();

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::Issuer;
 use crate::http::Team;
-use crate::support::{Door, Home, Plan, Revision, Run, Visitor, assert_mentions, eventually};
+use crate::support::{ConsoleSession, EntryPoint, Home, Plan, Revision, Run, assert_mentions, eventually};
 
 fn approve_remotely(team: &Team, token: &str, plan: &Plan) -> Run {
     Home::empty().pawl_as(token, &["approve", &plan.id, "--reason", "checked", "--server", &team.server.url()])
@@ -54,8 +54,8 @@ fn a_person_may_approve_their_agents_plan_but_not_with_its_token() {
     let plan = home.requested_removal(&agent, "KEY");
     assert_eq!(home.approvals()[0]["caller"], "ana");
 
-    let ana = Visitor::sign_in(server.address, &issuer.approver("ana", "console"));
-    let form = format!("plan={}&verdict=approve&reason=mine&token={agents_token}", plan.shown());
+    let ana = ConsoleSession::sign_in(server.address, &issuer.approver("ana", "console"));
+    let form = format!("plan={}&verdict=approve&reason=mine&token={agents_token}", plan.id_and_digest());
     server.request("POST /decide", &[("cookie", &ana.cookie)], &form).is(403);
     ana.decide("approve", &plan).is(303);
     agent.redeem(&plan).is("executed");
@@ -63,7 +63,7 @@ fn a_person_may_approve_their_agents_plan_but_not_with_its_token() {
 }
 
 #[test]
-fn an_independent_rule_bars_the_person_behind_an_agent_under_any_name() {
+fn an_independent_rule_excludes_the_agents_owner_under_any_name() {
     let issuer = Issuer::start();
     let team = issuer.team("name_claim = \"name\"\n[[rules]]\nindependent = true");
     let token = |subject, name, audience| {
@@ -86,7 +86,7 @@ fn an_independent_rule_bars_the_person_behind_an_agent_under_any_name() {
 fn a_session_ends_when_its_audience_is_no_longer_the_consoles() {
     let issuer = Issuer::start();
     let Team { home, server, .. } = &issuer.team("");
-    let ana = Visitor::sign_in(server.address, &issuer.approver("ana", "console"));
+    let ana = ConsoleSession::sign_in(server.address, &issuer.approver("ana", "console"));
     let plan = home.requested_removal(home, "KEY");
     home.write_config(&home.config().replace("console_audience = \"console\"", ""));
     eventually("the session ends", || ana.get("/").status == 303);

@@ -61,13 +61,13 @@ impl Firewall {
         if let Some(reply) = self.read(&segments, &body) {
             return escaped(&reply);
         }
-        let Some((key, success, failure)) = words_of(&segments).filter(|_| request.method == "POST") else {
+        let Some((key, success, failure)) = reply_format(&segments).filter(|_| request.method == "POST") else {
             return Response::json(404, json!({"errorMessage": "Endpoint not found"}));
         };
         self.writes.push(format!("{path} {}", text(&body["address"])).trim().into());
         let worked = match self.fault {
-            Some(Fault::Pretend) => true,
-            Some(Fault::Decline) => false,
+            Some(Fault::FalseSuccess) => true,
+            Some(Fault::ReportFailure) => false,
             _ => self.write(&segments, &body).is_some(),
         };
         if self.fault == Some(Fault::HangUp) {
@@ -158,7 +158,7 @@ impl Firewall {
                 self.down_for = 4;
             }
             [_, "service", "restart", id @ ..] => {
-                // An unknown name is `ok` too.
+                // The real API answers `ok` for an unknown name too.
                 if let Some(running) = self.services.get_mut(id.join("/").as_str()) {
                     *running = true;
                 }
@@ -204,8 +204,8 @@ impl Firewall {
     }
 }
 
-/// The key of a write's reply, and its words for success and for failure.
-fn words_of(segments: &[&str]) -> Option<(&'static str, &'static str, &'static str)> {
+/// The key of a write's reply, and its values for success and for failure.
+fn reply_format(segments: &[&str]) -> Option<(&'static str, &'static str, &'static str)> {
     Some(match segments.get(2..)? {
         ["reboot" | "reconfigure"] => ("status", "ok", "failed"),
         ["restart", ..] | ["kill_states"] => ("result", "ok", "failed"),

@@ -1,4 +1,4 @@
-//! What the firewall has saved, what it has loaded, and the edits that a test makes behind Pawl's back.
+//! What the firewall has saved, what it has loaded, and the edits that a test makes to it directly.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,10 +14,10 @@ pub enum Release {
 /// What goes wrong with each write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
-    /// It answers with its word for success, and does nothing.
-    Pretend,
-    /// It answers 200 with its word for failure.
-    Decline,
+    /// It reports success, and does nothing.
+    FalseSuccess,
+    /// It answers 200, with a body that reports failure.
+    ReportFailure,
     /// It does the work, and drops the connection.
     HangUp,
 }
@@ -38,11 +38,11 @@ pub struct Firewall {
     /// Each write that a key was allowed to send: its path under `/api/`, then any `address`.
     pub writes: Vec<String>,
     pub fault: Option<Fault>,
-    /// Paths that start so get this status and body.
+    /// Requests whose path has this prefix get this status and body.
     pub broken: Option<(&'static str, u16, &'static str)>,
     /// How many more requests are dropped while it boots.
     pub(super) down_for: u32,
-    /// Counts requests, and moves every volatile value.
+    /// Counts requests. Values such as load and hit counters derive from it, so they differ in each reply.
     pub(super) clock: u32,
     pub(super) uptime: u32,
     serial: u32,

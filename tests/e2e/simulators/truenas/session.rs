@@ -12,7 +12,7 @@ use super::errors::{EFAULT, ENOTAUTHENTICATED, Reply, call_error};
 use super::query::text;
 use super::state::{Nas, Version};
 use super::system::{Done, User};
-use super::{Call, Fault, Wire};
+use super::{Call, Fault, Traffic};
 use crate::support::mock::Stream;
 
 const MAX_REQUEST: usize = 64 << 10;
@@ -28,7 +28,7 @@ struct Session {
 }
 
 /// Serves until the connection ends or a fault ends it.
-pub fn serve(stream: Box<dyn Stream>, nas: &Mutex<Nas>, wire: &Mutex<Wire>) -> Option<()> {
+pub fn serve(stream: Box<dyn Stream>, nas: &Mutex<Nas>, traffic: &Mutex<Traffic>) -> Option<()> {
     let version = nas.lock().version;
     let mut session = Session { socket: upgrade(stream, version)?, user: None, legacy_jobs: true, follows_jobs: false };
     loop {
@@ -38,13 +38,13 @@ pub fn serve(stream: Box<dyn Stream>, nas: &Mutex<Nas>, wire: &Mutex<Wire>) -> O
         let request: Value = serde_json::from_str(&request).ok()?;
         let (id, method, params) = (&request["id"], text(&request["method"]), &request["params"]);
         let fault = {
-            let mut wire = wire.lock();
+            let mut traffic = traffic.lock();
             let user = session.user.map(|user| user.name);
-            wire.calls.push(Call { user, method: method.into(), params: params.clone() });
-            let position = wire.faults.iter().position(|(spoilt, _)| method.ends_with(spoilt));
-            position.and_then(|position| wire.faults.remove(position)).map(|(_, fault)| fault)
+            traffic.calls.push(Call { user, method: method.into(), params: params.clone() });
+            let position = traffic.faults.iter().position(|(suffix, _)| method.ends_with(suffix));
+            position.and_then(|position| traffic.faults.remove(position)).map(|(_, fault)| fault)
         };
-        if let Some(Fault::Interject(message)) = &fault {
+        if let Some(Fault::SendFirst(message)) = &fault {
             session.send(message)?;
         }
         let reply = match &fault {

@@ -42,13 +42,13 @@ impl Version {
 
 pub struct Snapshot {
     /// The tick at which it was made, from which its guid and time follow.
-    pub born: u64,
+    pub created_at: u64,
     pub used: u64,
     pub holds: Vec<&'static str>,
 }
 
 pub struct Dataset {
-    pub born: u64,
+    pub created_at: u64,
     pub kind: &'static str,
     pub used: u64,
     pub origin: Option<String>,
@@ -114,13 +114,13 @@ impl Nas {
 
     /// Makes a snapshot, in place of any of that name.
     pub fn add_snapshot(&mut self, id: &str) -> &mut Snapshot {
-        let snapshot = Snapshot { born: self.tick(), used: 3 << 20, holds: Vec::new() };
+        let snapshot = Snapshot { created_at: self.tick(), used: 3 << 20, holds: Vec::new() };
         self.snapshots.entry(id.into()).insert_entry(snapshot).into_mut()
     }
 
     /// Makes a filesystem, in place of any of that name.
     pub fn add_dataset(&mut self, name: &str) -> &mut Dataset {
-        let dataset = Dataset { born: self.tick(), kind: "FILESYSTEM", used: 1 << 30, origin: None };
+        let dataset = Dataset { created_at: self.tick(), kind: "FILESYSTEM", used: 1 << 30, origin: None };
         self.datasets.entry(name.into()).insert_entry(dataset).into_mut()
     }
 

@@ -8,14 +8,14 @@ use super::errors::{EBUSY, EEXIST, EFAULT, EINVAL, ENOENT, Reply, call_error, va
 use super::query::{self, lone_id, only, text};
 use super::state::{Dataset, EPOCH, Nas, Snapshot, Version};
 
-/// Only `rawvalue` is true to the property, so that a client that reads the others is found out.
+/// Only `rawvalue` holds the real value, so a client that reads the other fields fails its tests.
 fn property(raw: impl Display) -> Value {
     json!({"rawvalue": raw.to_string(), "value": "for display", "parsed": null, "source": "NONE"})
 }
 
 /// Too large for a float to tell neighbours apart.
-fn guid(born: u64) -> Value {
-    property(u64::MAX - born)
+fn guid(created_at: u64) -> Value {
+    property(u64::MAX - created_at)
 }
 
 impl Nas {
@@ -27,11 +27,11 @@ impl Nas {
     fn snapshot_row(&self, id: &str, snapshot: &Snapshot, extra: &Value) -> Value {
         let (dataset, name) = id.split_once('@').unwrap();
         let mut properties = json!({
-            "guid": guid(snapshot.born), "creation": property(EPOCH + snapshot.born),
+            "guid": guid(snapshot.created_at), "creation": property(EPOCH + snapshot.created_at),
             "used": property(snapshot.used), "referenced": property(1 << 30),
             "userrefs": property(snapshot.holds.len()), "defer_destroy": property("off"),
         });
-        // 26 drops, in silence, a property that its library does not offer. Assume the worst of this one.
+        // TrueNAS 26 silently omits properties that its ZFS library lacks. The simulator assumes that `clones` is one.
         if self.version != Version::V26 {
             properties["clones"] = property(self.clones(id).join(","));
         }
@@ -40,7 +40,7 @@ impl Nas {
         }
         let mut row = json!({
             "id": id, "name": id, "pool": dataset.split('/').next(), "dataset": dataset, "snapshot_name": name,
-            "type": "SNAPSHOT", "createtxg": snapshot.born.to_string(),
+            "type": "SNAPSHOT", "createtxg": snapshot.created_at.to_string(),
         });
         row["properties"] = properties;
         if extra["holds"] == true {
@@ -91,11 +91,11 @@ impl Nas {
     fn dataset_row(&self, name: &str, dataset: &Dataset) -> Value {
         let mut row = json!({
             "id": name, "name": name, "pool": name.split('/').next(), "type": dataset.kind, "children": [],
-            "creation": property(EPOCH + dataset.born), "used": property(dataset.used),
+            "creation": property(EPOCH + dataset.created_at), "used": property(dataset.used),
             "available": property(3_u64 << 40), "origin": property(dataset.origin.as_deref().unwrap_or_default()),
         });
         if self.version != Version::V25_04 {
-            row["guid"] = guid(dataset.born);
+            row["guid"] = guid(dataset.created_at);
         }
         row
     }

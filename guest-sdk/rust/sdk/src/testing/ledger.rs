@@ -1,0 +1,1 @@
+../../../../../host/plan/ledger.rs

@@ -1,0 +1,98 @@
+//! The pieces that several pages share.
+
+use maud::{Markup, html};
+
+use super::session::Viewer;
+use crate::clock::Timestamp;
+use crate::gate::{PlanDetails, PlanReport};
+use crate::plan::State;
+use crate::text::{count, escape, span};
+
+/// Text from a plugin, an agent or a backend: escaped, and styled so that it cannot be mistaken for Pawl's own.
+pub fn untrusted(text: impl ToString) -> Markup {
+    html! { bdi.untrusted { (escape(&text.to_string())) } }
+}
+
+/// One of Pawl's lowercase messages, as a sentence.
+pub fn sentence(text: &str) -> String {
+    let mut characters = text.chars();
+    escape(
+        &characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).chain(['.']).collect::<String>(),
+    )
+}
+
+pub fn state(state: State) -> Markup {
+    let tone = match state {
+        State::Executed | State::Approved => "good",
+        State::AwaitingApproval | State::Running => "warn",
+        State::Failed | State::Unknown | State::Denied => "bad",
+        State::Planned | State::Withdrawn | State::Expired | State::Stale => "",
+    };
+    html! { span.badge.(tone) { (state.name().replace('_', " ")) } }
+}
+
+pub fn risk(risk: crate::plan::Risk, reversible: bool) -> Markup {
+    let tone = ["", "warn", "bad"][risk as usize];
+    html! {
+        span.badge.(tone) { (risk) " risk" } " "
+        @if reversible { span.badge { "can be undone" } } @else { span.badge.bad { "cannot be undone" } }
+    }
+}
+
+pub fn countdown(until: Timestamp) -> Markup {
+    html! { time datetime=(until) data-until=(until.0) { (span(until.since(Timestamp::now()))) } }
+}
+
+pub fn moment(at: Timestamp) -> Markup {
+    html! { time datetime=(at) data-at=(at.0) { (format!("{:.19} UTC", at.to_string().replace('T', " "))) } }
+}
+
+pub fn plan_link(id: &str) -> String {
+    format!("/plans/{}", percent_encoding::utf8_percent_encode(id, percent_encoding::NON_ALPHANUMERIC))
+}
+
+/// What a form sends to name a plan, and the digest that was shown with it.
+pub fn shown(plan: &PlanReport) -> String {
+    format!("{}:{}", plan.id, plan.digest)
+}
+
+/// Changes whenever what is shown of a plan would.
+pub fn version(details: &PlanDetails) -> String {
+    let PlanDetails { plan, status, approval, .. } = details;
+    format!("{}-{status}-{}-{}-{}", plan.id, approval.given, approval.needed, plan.unknown_outcomes.len())
+}
+
+/// The first `limit` effects, and how many more there are.
+pub fn effects(plan: &PlanReport, limit: usize) -> Markup {
+    html! {
+        ol.effects {
+            @for report in plan.effects.iter().take(limit) {
+                li { (untrusted(&report.effect)) @if let Some(status) = report.status { " " span.badge { (status) } } }
+            }
+        }
+        @if plan.effects.len() > limit {
+            p { a href=(plan_link(&plan.id)) { "See the other " (count(plan.effects.len() - limit, "effect")) } }
+        }
+    }
+}
+
+/// Enter in a checkbox or a field presses a form's first button. This one does nothing outside a dialog.
+pub fn no_implicit_submission() -> Markup {
+    html! { button hidden formmethod="dialog" formnovalidate {} }
+}
+
+impl Viewer {
+    /// The reason and the two buttons.
+    pub fn verdicts(&self, needs_reason: bool, may_approve: bool, suffix: &str) -> Markup {
+        html! {
+            (no_implicit_submission())
+            label for="reason" { "Reason " span.quiet { @if needs_reason { "(needed to approve)" } @else { "(optional)" } } }
+            textarea #reason name="reason" rows="2" maxlength="2000" required[needs_reason] {}
+            (self.proof())
+            div.actions {
+                button #deny.danger name="verdict" value="deny" formnovalidate { "Deny" (suffix) }
+                @if may_approve { button #approve.primary name="verdict" value="approve" { "Approve" (suffix) } }
+            }
+        }
+    }
+}
