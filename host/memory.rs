@@ -49,7 +49,7 @@ impl Reservation {
         if more > 0 {
             let Budget { limit, used } = self.budget;
             let add = |used: usize| used.checked_add(more).filter(|after| after <= limit || used == held);
-            used.fetch_update(Relaxed, Relaxed, add).map_err(|_| Fault::Busy("Pawl".into()))?;
+            used.try_update(Relaxed, Relaxed, add).map_err(|_| Fault::Busy("Pawl".into()))?;
         }
         self.bytes = total;
         Ok(())

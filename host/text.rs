@@ -26,6 +26,13 @@ pub fn escape(text: &str) -> String {
     shown
 }
 
+/// Like [`escape`], for a line of a file. It keeps its indentation, unless that could push the line out of sight.
+pub fn escape_line(line: &str) -> String {
+    const MAX_INDENT: usize = 48;
+    let (indent, rest) = line.split_at((line.len() - line.trim_start_matches(' ').len()).min(MAX_INDENT));
+    indent.to_owned() + &escape(rest)
+}
+
 /// Keeps at most `limit` bytes, and says so if it cut any.
 pub fn truncate(mut text: String, limit: usize) -> String {
     if text.len() > limit {

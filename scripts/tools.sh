@@ -70,7 +70,7 @@ conda_packages() {
 # node_packages NAME DIR: what DIR/package-lock.json pins.
 node_packages() {
     local name=$1 project=$PWD/$2
-    require npm "install Node.js 20.19 or later"
+    require npm "install Node.js 26 or later"
     provide "$name" "$(cksum <"$project/package-lock.json")" npm_ci "$project"
     # Node looks for packages only beside and above the file that imports them.
     ln -sfn "$tools/$name/node_modules" "$project/node_modules"

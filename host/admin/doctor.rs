@@ -8,7 +8,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Admin;
-use crate::catalog::{Export, Instance, LoadedConfig};
+use crate::backend::mcp::Definitions;
+use crate::catalog::server::pins;
+use crate::catalog::{Export, Instance, LoadedConfig, Server};
+use crate::config::Config;
 use crate::error::{Error, Fault, Result};
 use crate::gate::SecretKey;
 use crate::gate::checks::{is_read_only, missing_approvers};
@@ -56,9 +59,17 @@ impl Admin {
                 loaded.receivers().map(|receivers| format!("{} can be sent to", count(receivers.len(), "receiver")));
             checks.push(Check::new("webhooks", usable.map_err(|error| error.in_full())));
         }
-        checks.extend(loaded.catalog.refused.iter().map(|(name, why)| Check::new(format!("plugin {name}"), Err(why))));
+        checks.extend(
+            loaded
+                .catalog
+                .refused
+                .iter()
+                .map(|(name, why)| Check::new(format!("{} {name}", loaded.catalog.kind_of(name)), Err(why))),
+        );
         let instances = loaded.catalog.instances.values().map(check_instance);
         checks.extend(join_all(instances).await.into_iter().flatten());
+        let servers = loaded.catalog.servers.values().map(|server| check_server(server, &loaded.config));
+        checks.extend(join_all(servers).await);
         Ok(checks)
     }
 
@@ -138,11 +149,29 @@ async fn check_instance(instance: &Arc<Instance>) -> Vec<Check> {
     // After a failure above, the plugin's own checks would only repeat it.
     if checks.iter().all(|check| check.ok) {
         for tool in &instance.doctor_tools {
-            let export = Export { instance: Arc::clone(instance), name: tool.clone() };
+            let export = Export::of_plugin(instance, tool);
             checks.push(Check::new(format!("{name}: {tool}"), run_doctor_tool(&export).await));
         }
     }
     checks
+}
+
+/// Starts a server, and compares it with its pins.
+async fn check_server(server: &Server, config: &Config) -> Check {
+    let (name, summary) = (&server.name, server.summary());
+    let compared = async {
+        let pinned = pins::read(name, &config.servers[name], &config.home).map_err(|error| error.in_full())?;
+        let now = Definitions::fetch(server.target.launch()).await.map_err(|fault| fault.to_string())?;
+        let changed: Vec<_> = pins::changes(&pinned, &now).iter().map(|change| format!("`{}`", change.name)).collect();
+        match changed.is_empty() {
+            true => Ok(summary),
+            false => Err(format!(
+                "{summary}. Withheld until `pawl server update {name}`, being new, changed or gone: {}",
+                truncate(changed.join(", "), 1024)
+            )),
+        }
+    };
+    Check::new(format!("server {name}"), compared.await)
 }
 
 async fn run_doctor_tool(export: &Export) -> Result<String, Fault> {

@@ -14,7 +14,6 @@ use crate::error::{Error, Result};
 use crate::gate::BINDING_CHANGED;
 use crate::plan::{Plan, Proposal, State};
 use crate::policy::{Grant, Pattern, Principal, Role};
-use crate::sandbox::contract::Risk;
 use crate::store::View;
 use anyhow::Context;
 
@@ -60,12 +59,12 @@ impl Admin {
         by.must_be(Role::Admin)?;
         terms.check()?;
         let (loaded, GrantTerms { caller, tool, resources, span, uses }) = (self.loaded()?, terms);
-        let binding = match loaded.catalog.tools.get(&tool).map(|tool| &tool.action) {
-            Some(Action::Write(_, traits)) if traits.risk == Risk::High || !traits.reversible => {
+        let binding = match loaded.catalog.tools.get(&tool).map(|tool| (tool, &tool.action)) {
+            Some((found, _)) if found.always_needs_reason() => {
                 return Err(Error::new(format!("`{tool}` is high-risk or irreversible, so no grant can cover it"))
                     .help("approve each of its plans"));
             }
-            Some(Action::Write(export, _)) => export.instance.binding.clone(),
+            Some((_, Action::Write(export, _))) => export.instance.binding.clone(),
             _ => {
                 let writes = loaded.catalog.tools.iter().filter(|(_, tool)| matches!(tool.action, Action::Write(..)));
                 return Err(

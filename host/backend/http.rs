@@ -1,7 +1,7 @@
 //! HTTP: one request and its reply.
 
-use reqwest::RequestBuilder;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{RequestBuilder, Response};
 use url::Url;
 
 use super::credential::Access;
@@ -59,13 +59,16 @@ pub fn headers(request: &HttpRequest, access: Access) -> Result<HeaderMap, Fault
 }
 
 pub async fn exchange(request: RequestBuilder, limit: Size, memory: &Allowance) -> Result<HttpResponse, SendError> {
+    read_body(request.send().await.map_err(send_error)?, limit, memory).await
+}
+
+pub async fn read_body(mut response: Response, limit: Size, memory: &Allowance) -> Result<HttpResponse, SendError> {
     let admit = |bytes: usize| {
         if bytes > limit.0 {
             return Err(SendError::Unanswered(format!("the backend's reply is larger than `limits.reply`, {limit}")));
         }
         Ok(memory.buffer(bytes)?)
     };
-    let mut response = request.send().await.map_err(send_error)?;
     // Charged at once, so that large replies do not each take part of the budget and then all fail.
     let announced = response.content_length().unwrap_or(0).try_into().unwrap_or(usize::MAX);
     admit(announced)?;

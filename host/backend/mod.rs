@@ -8,6 +8,7 @@ mod file_effect;
 mod files;
 mod http;
 mod identity;
+pub mod mcp;
 mod paths;
 mod redactor;
 mod remote;
@@ -19,6 +20,7 @@ mod secrets;
 pub mod webhook;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -33,6 +35,7 @@ use file_effect::Operation;
 use files::Dirs;
 pub use files::{Entry, Kind, Metadata};
 pub use identity::OwnChanges;
+use mcp::McpServer;
 pub use redactor::Redactor;
 pub use remote::Endpoints;
 use remote::Remote;
@@ -42,13 +45,15 @@ pub use secrets::{Secrets, marker};
 
 use crate::config::InstanceConfig;
 use crate::error::Fault;
-use crate::plan::Effect;
+use crate::plan::{Effect, Evidence, RpcRequest};
 
 pub struct Target {
     /// The name of the instance, for messages.
     pub instance: String,
     pub dirs: Dirs,
     remote: Option<Remote>,
+    /// A guard's target is an MCP server, and nothing else.
+    pub server: Option<Arc<McpServer>>,
 }
 
 /// What a plugin's manifest says about its target.
@@ -85,7 +90,11 @@ pub struct Bounds<'a> {
 impl Target {
     /// No target, for `describe`.
     pub fn none(instance: &str) -> Self {
-        Self { instance: instance.into(), dirs: Dirs::default(), remote: None }
+        Self { instance: instance.into(), dirs: Dirs::default(), remote: None, server: None }
+    }
+
+    pub fn of_server(instance: &str, server: Arc<McpServer>) -> Self {
+        Self { server: Some(server), ..Self::none(instance) }
     }
 
     pub fn new(
@@ -99,12 +108,25 @@ impl Target {
             Some(url) => Some(Remote::new(url.get_ref().0.clone(), config, home, needs, settings)?),
             None => None,
         };
-        Ok(Self { instance: instance.into(), dirs: Dirs::new(config, home)?, remote })
+        Ok(Self { instance: instance.into(), dirs: Dirs::new(config, home)?, remote, server: None })
     }
 
     pub fn remote(&self) -> Result<&Remote, Fault> {
         let missing = || Fault::Denied(format!("`{}` has no target: set its `url` in pawl.toml", self.instance));
         self.remote.as_ref().ok_or_else(missing)
+    }
+
+    /// A JSON-RPC read, and what kind of evidence it gives a preview.
+    pub async fn read_rpc(
+        &self,
+        request: &RpcRequest,
+        secrets: &Secrets,
+        bounds: Bounds<'_>,
+    ) -> Result<(Unredacted<RpcResponse>, Evidence), Fault> {
+        match &self.server {
+            Some(server) => server.guard_read(request, secrets, bounds.time_limit).await,
+            None => Ok((self.remote()?.read_rpc(request, bounds).await?, Evidence::LiveState)),
+        }
     }
 
     /// Tries each directory and each credential, and returns the result for each.
@@ -121,6 +143,9 @@ impl Target {
         effect.payload().map(|payload| secrets.splice(payload)).transpose()?;
         match effect {
             Effect::Http(request) => self.remote()?.check_http(request),
+            Effect::Rpc(request) if let Some(server) = &self.server => {
+                server.check_effect(&request.method, &request.params).map(drop)
+            }
             Effect::Rpc(_) => self.remote().map(drop),
             Effect::CreateFile(write) | Effect::ReplaceFile(write) => self.dirs.check(&write.file),
             Effect::RemoveFile(file) => self.dirs.check(file),
@@ -147,6 +172,9 @@ impl Target {
         let contents = || payload.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned();
         let (file, operation) = match effect {
             Effect::Http(request) => return Ok(self.remote()?.write_http(request, payload, bounds).boxed()),
+            Effect::Rpc(request) if let Some(server) = &self.server => {
+                return server.prepare(&request.method, &payload.unwrap_or_default(), secrets, bounds.time_limit).await;
+            }
             Effect::Rpc(request) => {
                 return self.remote()?.prepare_rpc(&request.method, payload, bounds.time_limit).await;
             }

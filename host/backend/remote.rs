@@ -35,7 +35,7 @@ const PING_TIMEOUT: Duration = Duration::from_secs(2);
 pub struct Remote {
     url: Url,
     headers: HeaderMap,
-    credentials: Credentials,
+    pub(super) credentials: Credentials,
     routes: Routes,
     dialer: Dialer,
     limit: Size,
@@ -95,6 +95,12 @@ impl Remote {
         let mut headers = self.headers.clone();
         headers.extend(self.credentials.header(access)?);
         Ok(headers)
+    }
+
+    /// A request to the URL itself, with the configured headers and the credential.
+    pub(super) fn request(&self, method: reqwest::Method) -> Result<reqwest::RequestBuilder, Fault> {
+        let client = self.dialer.http().map_err(Fault::Unavailable)?;
+        Ok(client.request(method, self.url.clone()).headers(self.headers(Access::Read)?))
     }
 
     pub async fn endpoints(&self) -> Result<Endpoints, Fault> {

@@ -12,6 +12,7 @@ pub struct HttpResponse {
 }
 
 /// The `result` or the `error` of a JSON-RPC response, as JSON.
+#[derive(Clone, Debug)]
 pub enum RpcResponse {
     Success(String),
     Failure(String),
@@ -76,7 +77,7 @@ impl<T: Content> Unredacted<T> {
     }
 }
 
-fn could_occur_by_chance(secret: &str) -> bool {
+pub fn could_occur_by_chance(secret: &str) -> bool {
     let is_word = secret.chars().all(|it| it.is_alphabetic() || it == '_');
     match secret.chars().count() {
         ..8 => true,

@@ -36,6 +36,11 @@ impl Secrets {
         })
     }
 
+    /// The same names, with none of the values.
+    pub fn placeholders(&self) -> Self {
+        Self(self.0.keys().map(|name| (name.clone(), "placeholder-for-a-secret".into())).collect())
+    }
+
     pub fn redactor(&self) -> Redactor {
         Redactor::default().with_secrets(self.0.values())
     }

@@ -11,16 +11,19 @@ pub struct Bundled {
 }
 
 macro_rules! bundled {
-    ($($name:literal),*) => {
-        [$(Bundled {
+    ($name:literal) => {
+        Bundled {
             name: $name,
             bytes: include_bytes!(concat!("../../components/", $name, ".wasm")),
             digest: OnceLock::new(),
-        }),*]
+        }
     };
 }
 
-static ALL: [Bundled; 5] = bundled!["kubernetes", "opnsense", "secrets", "truenas", "vault"];
+static ALL: [Bundled; 5] =
+    [bundled!("kubernetes"), bundled!("opnsense"), bundled!("secrets"), bundled!("truenas"), bundled!("vault")];
+/// It guards a server, and cannot be a plugin's `source`.
+pub static GUARD: Bundled = bundled!("guard");
 
 impl Bundled {
     pub fn named(name: &str) -> Result<&'static Self, String> {

@@ -1,12 +1,13 @@
 //! Turning a `[plugins.NAME]` table into something that can be called.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use tokio::sync::{OnceCell, watch};
 
-use super::bundled::Bundled;
+use super::bundled::{Bundled, GUARD};
 use super::{manifest, settings};
 use crate::backend::Target;
 use crate::config::{Config, InstanceConfig};
@@ -47,13 +48,26 @@ impl From<String> for LoadError {
 
 /// Loads instances, sharing each component among those that use it.
 pub struct Loader {
-    cache: Cache,
+    pub(super) cache: Cache,
+    /// Changes when a server's tool is withheld or is offered again.
+    pub tool_changes: watch::Sender<()>,
+    bundled_guard: OnceCell<(Arc<Component>, Manifest)>,
     components: Mutex<HashMap<(String, PathBuf), Weak<Component>>>,
 }
 
 impl Loader {
     pub fn new(home: &Path) -> Self {
-        Self { cache: Cache::in_home(home), components: Mutex::default() }
+        let (tool_changes, bundled_guard, components) = Default::default();
+        Self { cache: Cache::in_home(home), tool_changes, bundled_guard, components }
+    }
+
+    pub(super) async fn bundled_guard(&self) -> Result<&(Arc<Component>, Manifest), String> {
+        let load = async || {
+            let component =
+                Arc::new(Component::new(Origin::Bundled(GUARD.bytes), GUARD.digest().into(), self.cache.clone()));
+            manifest::of(&component, GUARD.name, &self.cache).await.map(|manifest| (component, manifest))
+        };
+        self.bundled_guard.get_or_try_init(load).await
     }
 
     pub async fn instance(&self, name: &str, table: &InstanceConfig, config: &Config) -> Result<Instance, LoadError> {
@@ -72,11 +86,10 @@ impl Loader {
             LoadError::Misconfigured(error.help("correct `settings`, as the plugin's documentation describes them"))
         })?;
         let target = Target::new(name, table, &config.home, manifest.needs(), &settings)?;
-        let headers: BTreeMap<_, _> = table.headers.iter().map(|(name, value)| (name.get_ref(), value)).collect();
-        let url = table.url.as_ref().map(|url| url.get_ref().0.as_str());
+        let (url, headers) = table.address();
         let place = crypto::digest(json::to_text(&(url, target.dirs.places(), headers)));
         let binding = crypto::digest(json::to_text(&(&component.digest, &place, &settings)));
-        let sandbox = Sandbox::new(component, target, table.limits);
+        let sandbox = Sandbox::new(component, Arc::new(target), table.limits);
         Ok(Instance {
             name: name.into(),
             manifest,
@@ -104,7 +117,7 @@ impl Loader {
         Ok((digest, manifest))
     }
 
-    fn component(&self, table: &InstanceConfig, config: &Config) -> Result<Arc<Component>, LoadError> {
+    pub(super) fn component(&self, table: &InstanceConfig, config: &Config) -> Result<Arc<Component>, LoadError> {
         let pin = table.sha256.as_ref().map(|pin| pin.0.as_str());
         let path = config.home.join(table.source.get_ref());
         let (origin, digest) = match table.bundled().map(Bundled::named) {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use tokio::sync::watch;
+
 use super::{Catalog, Loader};
 use crate::backend::webhook::{self, Receiver};
 use crate::config::Config;
@@ -38,6 +40,11 @@ impl LoadedConfig {
         }
         config.policy.index(catalog.tools.values().map(|tool| (tool.name.as_str(), tool.writes())));
         Ok(Self { receivers: webhook::receivers(&config), config, catalog, loader })
+    }
+
+    /// Changes when a server's tool is withheld or is offered again. It is the same across reloads.
+    pub fn tool_changes(&self) -> watch::Sender<()> {
+        self.loader.tool_changes.clone()
     }
 
     /// The webhooks, or why they cannot be used. That stops a server, but not a command that sends nothing.

@@ -35,7 +35,7 @@ pub async fn of(component: &Arc<Component>, name: &str, cache: &Cache) -> Result
         return Ok(manifest);
     }
     component.bytes()?;
-    let sandbox = Sandbox::new(Arc::clone(component), Target::none(name), Limits::default());
+    let sandbox = Sandbox::new(Arc::clone(component), Target::none(name).into(), Limits::default());
     let manifest = async { sandbox.slot().await?.describe().await }.await.map_err(|fault| fault.to_string())?;
     check(&manifest)?;
     cache.put(&key, json::to_text(&manifest).as_bytes());
@@ -83,11 +83,11 @@ fn check_tool(tool: &Tool) -> Result<(), String> {
     tool.output_schema.as_ref().map(|schema| compile("output", schema)).transpose()?;
     let input = compile("input", &tool.input_schema)?;
     let unlisted =
-        ["$ref", "allOf", "anyOf", "oneOf", "patternProperties"].iter().any(|key| input.json.contains_key(*key));
-    if input.json.get("type").is_none_or(|kind| kind != "object") || unlisted {
+        ["$ref", "allOf", "anyOf", "oneOf", "patternProperties"].iter().any(|key| input.json().contains_key(*key));
+    if input.json().get("type").is_none_or(|kind| kind != "object") || unlisted {
         return Err("strict clients need an input schema of `type: object` that lists its `properties` itself".into());
     }
-    let is_for_doctor = input.json.get(FOR_DOCTOR).is_some_and(|flag| flag == true);
+    let is_for_doctor = input.json().get(FOR_DOCTOR).is_some_and(|flag| flag == true);
     if is_for_doctor && (tool.write.is_some() || input.properties().next().is_some()) {
         return Err(format!("only a read tool with no arguments can be `{FOR_DOCTOR}`"));
     }
@@ -99,7 +99,7 @@ fn check_tool(tool: &Tool) -> Result<(), String> {
     }
     // A secret anywhere else would be shown to the plugin and stored.
     let protected = input.properties().filter(|(_, schema)| tool.write.is_some() && is_secret(schema)).count();
-    if input.json.values().map(secrets_in).sum::<usize>() > protected {
+    if input.json().values().map(secrets_in).sum::<usize>() > protected {
         return Err("only a top-level argument of a write tool can be `writeOnly`".into());
     }
     Ok(())

@@ -6,52 +6,56 @@ mod instance;
 mod loaded;
 mod manifest;
 mod schema;
+pub mod server;
 mod settings;
 mod tool;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use instance::LoadError;
 pub use instance::{Instance, Loader};
 pub use loaded::LoadedConfig;
 pub use schema::Schema;
-pub use tool::{Action, Arguments, Export, TOKEN, Tool};
+pub use server::Server;
+use server::Servers;
+pub use tool::{Action, Arguments, Export, Relay, TOKEN, Tool, WRITE_NOTICE, tool_name};
+use tool::{MAX_TOOL_NAME, add_token_argument};
 
 use crate::config::{Config, ToolPattern};
 use crate::error::{Error, Result};
-
-/// The longest name that every client accepts.
-const MAX_TOOL_NAME: usize = 64;
 
 #[derive(Default)]
 pub struct Catalog {
     pub tools: BTreeMap<String, Arc<Tool>>,
     pub instances: BTreeMap<String, Arc<Instance>>,
-    /// The plugins that did not load, and why.
+    pub servers: Servers,
+    /// The plugins and servers that did not load, and why.
     pub refused: BTreeMap<String, String>,
+    server_names: BTreeSet<String>,
 }
 
 impl Catalog {
     /// An instance whose table is as it was in `earlier` is kept, with its connections and its count of calls.
     pub async fn load(config: &Config, loader: &Loader, earlier: Option<(&Config, &Self)>) -> Result<Self> {
-        let mut catalog = Self::default();
+        let mut catalog = Self { server_names: config.servers.keys().cloned().collect(), ..Self::default() };
         catalog.extend(built_in::tools());
+        let unchanged = |name: &str| earlier.filter(|(old, _)| old.agrees_on(name, config)).map(|(_, old)| old);
         for (name, table) in &config.plugins {
-            let instance = match earlier
-                .filter(|(old, _)| old.agrees_on(name, config))
-                .and_then(|(_, old)| old.instances.get(name))
-            {
+            let instance = match unchanged(name).and_then(|old| old.instances.get(name)) {
                 Some(kept) => Ok(Arc::clone(kept)),
                 None => loader.instance(name, table, config).await.map(Arc::new),
             };
-            match instance.and_then(|instance| Ok(catalog.admit(instance)?)) {
-                Ok(()) => {}
-                Err(LoadError::Misconfigured(error)) => return Err(error),
-                Err(LoadError::Broken(why)) => {
-                    catalog.refused.insert(name.clone(), why);
-                }
-            }
+            let added = instance.and_then(|instance| Ok(catalog.add_instance(instance)?));
+            catalog.note_refusal(name, added)?;
+        }
+        for (name, table) in &config.servers {
+            let server = match unchanged(name).and_then(|old| old.servers.get(name)) {
+                Some(kept) => Ok(Arc::clone(kept)),
+                None => loader.server(name, table, config).await.map(Arc::new),
+            };
+            let added = server.and_then(|server| Ok(catalog.add_server(server)?));
+            catalog.note_refusal(name, added)?;
         }
         catalog.check_patterns(config)?;
         Ok(catalog)
@@ -59,7 +63,14 @@ impl Catalog {
 
     /// Says why an instance did not load, if it did not.
     pub fn require(&self, name: &str) -> Result<()> {
-        self.refused.get(name).map_or(Ok(()), |why| Err(Error::new(format!("the plugin `{name}` is refused: {why}"))))
+        self.refused
+            .get(name)
+            .map_or(Ok(()), |why| Err(Error::new(format!("the {} `{name}` is refused: {why}", self.kind_of(name)))))
+    }
+
+    /// `plugin` or `server`.
+    pub fn kind_of(&self, name: &str) -> &'static str {
+        if self.server_names.contains(name) { "server" } else { "plugin" }
     }
 
     /// The instance that this tool name would belong to, if that instance failed to load.
@@ -67,19 +78,43 @@ impl Catalog {
         self.refused.keys().find(|instance| tool.strip_prefix(*instance).is_some_and(|rest| rest.starts_with('_')))
     }
 
-    fn admit(&mut self, instance: Arc<Instance>) -> Result<(), String> {
+    fn note_refusal(&mut self, name: &str, added: Result<(), LoadError>) -> Result<()> {
+        match added {
+            Ok(()) => {}
+            Err(LoadError::Misconfigured(error)) => return Err(error),
+            Err(LoadError::Broken(why)) => _ = self.refused.insert(name.into(), why),
+        }
+        Ok(())
+    }
+
+    fn add_instance(&mut self, instance: Arc<Instance>) -> Result<(), String> {
         let tools = instance.manifest.tools.iter().map(|tool| Tool::of_plugin(&instance, tool));
-        let tools = tools.collect::<Result<Vec<_>, _>>()?;
+        self.add_tools(tools.collect::<Result<_, _>>()?)?;
+        self.instances.insert(instance.name.clone(), instance);
+        Ok(())
+    }
+
+    fn add_server(&mut self, server: Arc<Server>) -> Result<(), String> {
+        self.add_tools(server.tools())?;
+        self.servers.insert(server.name.clone(), server);
+        Ok(())
+    }
+
+    fn add_tools(&mut self, tools: Vec<Tool>) -> Result<(), String> {
         for Tool { name, .. } in &tools {
             if self.tools.contains_key(name) {
-                return Err(format!("its tool `{name}` clashes with another plugin's; rename one of the instances"));
+                return Err(format!("its tool `{name}` clashes with another plugin's or server's; rename one of them"));
             } else if name.len() > MAX_TOOL_NAME {
                 return Err(format!("`{name}` is longer than {MAX_TOOL_NAME} characters; shorten the instance's name"));
             }
         }
         self.extend(tools);
-        self.instances.insert(instance.name.clone(), instance);
         Ok(())
+    }
+
+    /// Stops the servers that have started.
+    pub async fn stop_servers(&self) {
+        futures_util::future::join_all(self.servers.values().map(|server| server.target.stop())).await;
     }
 
     fn extend(&mut self, tools: impl IntoIterator<Item = Tool>) {

@@ -1,6 +1,6 @@
 //! JSON Schemas, and error messages for values that do not match them.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, Validator};
@@ -11,15 +11,32 @@ use crate::text::truncate;
 /// The most mistakes named at once.
 const MAX_MISTAKES: usize = 5;
 
+type Object = Arc<Map<String, Value>>;
+
 pub struct Schema {
-    pub json: Arc<Map<String, Value>>,
-    /// Compiled at first use, so that listing many tools costs nothing.
+    /// Parsed and compiled at first use, so that listing many tools costs nothing.
+    json: LazyLock<Object, Box<dyn FnOnce() -> Object + Send>>,
     validator: OnceLock<Result<Validator, String>>,
+    /// A plugin's schema is 2020-12, with its formats checked. A server's means what its own `$schema` says.
+    is_plugins: bool,
 }
 
 impl Schema {
     pub fn new(json: Map<String, Value>) -> Self {
-        Self { json: Arc::new(json), validator: OnceLock::new() }
+        Self { is_plugins: true, ..Self::of_server(json) }
+    }
+
+    pub fn of_server(json: Map<String, Value>) -> Self {
+        Self::lazily(move || json)
+    }
+
+    /// A server's schema that is made when it is first needed.
+    pub fn lazily(make: impl FnOnce() -> Map<String, Value> + Send + 'static) -> Self {
+        Self { json: LazyLock::new(Box::new(|| make().into())), validator: OnceLock::new(), is_plugins: false }
+    }
+
+    pub fn json(&self) -> &Object {
+        &self.json
     }
 
     pub fn parse(text: &str) -> Result<Map<String, Value>, String> {
@@ -35,8 +52,9 @@ impl Schema {
 
     pub fn validator(&self) -> Result<&Validator, String> {
         let compiled = self.validator.get_or_init(|| {
-            let options = jsonschema::options().with_draft(Draft::Draft202012).should_validate_formats(true);
-            let schema = Value::Object((*self.json).clone());
+            let options = jsonschema::options().should_validate_formats(self.is_plugins);
+            let options = if self.is_plugins { options.with_draft(Draft::Draft202012) } else { options };
+            let schema = Value::Object(Map::clone(&self.json));
             options
                 .build(&schema)
                 .map_err(|error| format!("not a valid schema at `{}`: {error}", error.instance_path()))

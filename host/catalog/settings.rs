@@ -23,7 +23,7 @@ pub fn of(table: &InstanceConfig, manifest: &Manifest) -> Result<Map<String, Val
         }
         settings.extend(table.header(header).map(|(_, value)| (name.clone(), value.into())));
     }
-    if !settings.is_empty() || schema.json.contains_key("required") {
+    if !settings.is_empty() || schema.json().contains_key("required") {
         schema.check(&Value::Object(settings.clone()))?;
     }
     for (name, default) in schema.properties().filter_map(|(name, schema)| Some((name, schema.get("default")?))) {

@@ -14,6 +14,7 @@ mod policy;
 mod read_only;
 mod render;
 mod serve;
+mod server;
 mod shell;
 mod store;
 mod unknown;
@@ -80,6 +81,9 @@ enum Command {
     /// Read and verify the audit log
     #[command(subcommand)]
     Audit(audit::Audit),
+    /// Guard MCP servers
+    #[command(subcommand)]
+    Server(server::ServerCommand),
     /// Write, build, check and add plugins
     #[command(subcommand)]
     Plugin(plugin::Plugin),
@@ -139,6 +143,7 @@ impl Command {
             Self::Deny(decide) => decide.run(shell, Verdict::Deny).await,
             Self::ReadOnly { switch } => read_only::run(shell, switch).await,
             Self::User(user) => user.run(shell).await,
+            Self::Server(server) => server.run(shell).await,
             Self::Plugin(plugin) => plugin.run(shell).await,
             Self::Unknown(unknown) => unknown.run(shell).await,
             Self::Store(store) => store.run(shell),

@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use crate::clock::Timestamp;
 use crate::gate::{Answer, PlanDetails, PlanReport, unknown_outcomes_warning};
-use crate::text::{escape, span};
+use crate::plan::Evidence;
+use crate::text::{escape, escape_line, span};
 
 pub fn plan(details: &PlanDetails) -> String {
     let PlanDetails { plan, status, caller, tool, arguments, approval, .. } = details;
@@ -54,16 +55,26 @@ pub fn headline(answer: &Answer) -> String {
 fn preview(plan: &PlanReport) -> Vec<String> {
     let undo = if plan.reversible { "can be undone" } else { "CANNOT be undone" };
     let mut lines = vec![field("summary", escape(&plan.summary)), field("risk", format!("{}, {undo}", plan.risk))];
+    lines.push(field(
+        if plan.evidence == Evidence::Arguments { "WARNING" } else { "rests on" },
+        plan.evidence.meaning(),
+    ));
     for change in &plan.changes {
         lines.push(field("change", escape(&format!("{} {}", change.action, change.resource))));
-        let diff = change.diff().into_iter().map(|(sign, line)| field("", format!("{sign} {}", escape(&line))));
+        let diff = change.diff().into_iter().map(|(sign, line)| field("", format!("{sign} {}", escape_line(&line))));
         lines.extend(diff);
     }
     for (report, number) in plan.effects.iter().zip(1..) {
         let status = report.status.map(|status| format!("[{status}] ")).unwrap_or_default();
         lines.push(field(&format!("effect {number}"), status + &escape(&report.effect.to_string())));
     }
-    lines.extend(plan.notes.iter().map(|note| field("note", escape(note))));
+    for note in &plan.notes {
+        // A bar marks each further line, so that none can pass for one of Pawl's own.
+        let labels = std::iter::once(("note", "")).chain(std::iter::repeat(("", "| ")));
+        lines.extend(
+            labels.zip(note.lines()).map(|((label, bar), line)| field(label, bar.to_owned() + &escape_line(line))),
+        );
+    }
     lines
 }
 

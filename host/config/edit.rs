@@ -1,5 +1,6 @@
 //! Editing `pawl.toml` atomically, keeping its comments.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::{MetadataExt, fchown};
@@ -11,7 +12,24 @@ use super::{Config, FILE, is_blank};
 use crate::error::{Error, Result};
 use anyhow::Context;
 
+/// The top-level table that holds a named table.
+#[derive(Clone, Copy)]
+pub enum Section {
+    Plugins,
+    Servers,
+}
+
+impl Section {
+    fn key(self) -> &'static str {
+        match self {
+            Self::Plugins => "plugins",
+            Self::Servers => "servers",
+        }
+    }
+}
+
 pub struct Edit {
+    section: Section,
     home: PathBuf,
     original: String,
     document: DocumentMut,
@@ -20,11 +38,12 @@ pub struct Edit {
 }
 
 impl Edit {
-    pub fn begin(home: &Path) -> Result<Self> {
+    pub fn begin(home: &Path, section: Section) -> Result<Self> {
         Config::load(home)?;
         let lock = File::open(home).and_then(|dir| dir.lock().map(|()| dir)).context("cannot lock the home")?;
         let Config { home, source, .. } = Config::load(home)?;
         Ok(Self {
+            section,
             home,
             document: source.text.parse().context("cannot edit the configuration")?,
             original: source.text,
@@ -32,15 +51,15 @@ impl Edit {
         })
     }
 
-    pub fn has_plugin(&self, name: &str) -> bool {
-        self.document.get("plugins").and_then(|plugins| plugins.get(name)).is_some()
+    pub fn has(&self, name: &str) -> bool {
+        self.document.get(self.section.key()).and_then(|plugins| plugins.get(name)).is_some()
     }
 
     /// Sets a key of an instance, which is added if it is new. `path` leads through inline tables.
     pub fn set(&mut self, name: &str, path: &[&str], value: impl Into<Value>) {
         let mut implicit = Table::new();
         implicit.set_implicit(true);
-        let plugins = self.document.entry("plugins").or_insert(implicit.into());
+        let plugins = self.document.entry(self.section.key()).or_insert(implicit.into());
         let empty = if plugins.is_inline_table() {
             Item::Value(Value::InlineTable(Default::default()))
         } else {
@@ -54,9 +73,25 @@ impl Edit {
         *item = value.into();
     }
 
-    pub fn remove_plugin(&mut self, name: &str) -> bool {
-        let removed =
-            self.document.get_mut("plugins").and_then(Item::as_table_like_mut).and_then(|plugins| plugins.remove(name));
+    /// Sets a table inside a named one, with a line for each key. Keys that stay keep their comments.
+    pub fn set_table(&mut self, name: &str, key: &str, entries: &BTreeMap<String, String>) {
+        let item = &mut self.document[self.section.key()][name];
+        let empty =
+            if item.is_table() { Table::new().into() } else { Item::Value(Value::InlineTable(Default::default())) };
+        if let Some(table) = item[key].or_insert(empty).as_table_like_mut() {
+            let gone: Vec<_> =
+                table.iter().map(|(key, _)| key.to_owned()).filter(|key| !entries.contains_key(key)).collect();
+            gone.iter().for_each(|key| _ = table.remove(key));
+        }
+        entries.iter().for_each(|(entry, value)| self.set(name, &[key, entry], value));
+    }
+
+    pub fn remove(&mut self, name: &str) -> bool {
+        let removed = self
+            .document
+            .get_mut(self.section.key())
+            .and_then(Item::as_table_like_mut)
+            .and_then(|plugins| plugins.remove(name));
         // The comments above a table are kept, since they may be about something else, such as the whole file.
         let above = removed
             .as_ref()

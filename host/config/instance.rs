@@ -77,6 +77,12 @@ impl InstanceConfig {
         self.source.get_ref().strip_prefix("bundled:")
     }
 
+    /// Its URL and headers, which together say which system is its target.
+    pub fn address(&self) -> (Option<&str>, BTreeMap<&String, &String>) {
+        let headers = self.headers.iter().map(|(name, value)| (name.get_ref(), value));
+        (self.url.as_ref().map(|url| url.get_ref().0.as_str()), headers.collect())
+    }
+
     /// The configured header of this name, in any case.
     pub fn header(&self, name: &str) -> Option<(&Spanned<String>, &str)> {
         let found = self.headers.iter().find(|(key, _)| key.get_ref().eq_ignore_ascii_case(name));
@@ -148,7 +154,9 @@ pub fn check_instance_name(name: &str) -> Result<(), String> {
     if name == "pawl" || name.starts_with("pawl_") {
         Err("the name `pawl` belongs to the built-in tools".into())
     } else if !plain || name.len() > 32 || !name.starts_with(|first: char| first.is_ascii_lowercase()) {
-        Err(format!("`{name}` cannot name a plugin: use a lowercase letter, then up to 31 more, digits, `_` or `-`"))
+        Err(format!(
+            "`{name}` cannot name a plugin or a server: use a lowercase letter, then up to 31 more, digits, `_` or `-`"
+        ))
     } else {
         Ok(())
     }

@@ -5,6 +5,7 @@ mod http;
 mod instance;
 mod rules;
 mod secret;
+mod server;
 mod store;
 mod values;
 
@@ -17,10 +18,12 @@ use std::sync::OnceLock;
 use serde::Deserialize;
 use toml::Spanned;
 
-pub use edit::Edit;
+pub use edit::{Edit, Section};
 pub use http::{HttpConfig, OidcConfig, WebhookConfig, WebhookEvent, WebhookFormat, WebhookUrl, private_url};
 pub use instance::{InstanceConfig, Limits, check_instance_name};
-pub use secret::SecretSource;
+pub use secret::{KEY_FILE, SecretSource, read_key};
+use server::Stamp;
+pub use server::{SERVERS_DIR, ServerConfig, Use, pins_file};
 pub use store::StoreConfig;
 pub use values::{Digest, Endpoint, Size, Span};
 
@@ -53,6 +56,9 @@ pub struct Config {
     pub store: StoreConfig,
     pub policy: Policy,
     pub plugins: BTreeMap<String, InstanceConfig>,
+    pub servers: BTreeMap<String, ServerConfig>,
+    /// The [`current_stamps`](Self::current_stamps) when it was read.
+    pub stamps: BTreeMap<String, Vec<Stamp>>,
     /// Where to serve the console beside stdio.
     pub console: Option<Spanned<String>>,
     pub http: HttpConfig,
@@ -89,6 +95,8 @@ struct Document {
     lifetimes: LifetimesTable,
     #[serde(default)]
     plugins: BTreeMap<Spanned<String>, InstanceConfig>,
+    #[serde(default)]
+    servers: BTreeMap<Spanned<String>, ServerConfig>,
     #[serde(default)]
     rules: Vec<Spanned<rules::RuleTable>>,
     store: Option<Spanned<String>>,
@@ -152,11 +160,17 @@ impl Config {
             .help("first take `read_only` out of pawl.toml, or start the server without --read-only"))
     }
 
-    /// Whether an instance's table is the same in both.
-    pub fn agrees_on(&self, instance: &str, other: &Self) -> bool {
-        let [ours, theirs] =
-            [self, other].map(|config| config.raw().get("plugins").and_then(|plugins| plugins.get(instance)));
-        ours == theirs
+    /// Whether a plugin's or a server's table, and the files that a server's names, are the same in both.
+    pub fn agrees_on(&self, name: &str, other: &Self) -> bool {
+        let tables =
+            |section| [self, other].map(|config| config.raw().get(section).and_then(|tables| tables.get(name)));
+        ["plugins", "servers"].map(tables).iter().all(|[ours, theirs]| ours == theirs)
+            && self.stamps.get(name) == other.stamps.get(name)
+    }
+
+    /// For each server, the stamps of the other files that it is configured by.
+    pub fn current_stamps(&self) -> BTreeMap<String, Vec<Stamp>> {
+        self.servers.iter().map(|(name, server)| (name.clone(), server.stamps(&self.home))).collect()
     }
 
     /// The file as plain values, for telling what an edit has changed.
@@ -165,7 +179,7 @@ impl Config {
     }
 
     pub fn parse(home: PathBuf, text: String) -> Result<Self> {
-        let source = Source::new(&home, text);
+        let source = Source::new(home.join(FILE), text);
         let document: Document = source.parse()?;
         let store = StoreConfig {
             store: document.store,
@@ -175,6 +189,14 @@ impl Config {
         store.check(&source)?;
         for (name, instance) in &document.plugins {
             instance.check(name, &source)?;
+        }
+        for (name, server) in &document.servers {
+            server.check(name, &source)?;
+            if document.plugins.contains_key(name) {
+                return Err(source
+                    .error(name, format!("`{name}` names both a plugin and a server"))
+                    .help("rename one"));
+            }
         }
         document.http.check(&source)?;
         document.oidc.iter().try_for_each(|oidc| oidc.check(&source))?;
@@ -190,9 +212,26 @@ impl Config {
             has_oidc: document.oidc.is_some(),
             by_tool: Default::default(),
         };
-        let Document { read_only, plugins, console, http, oidc, webhooks, .. } = document;
+        let Document { read_only, plugins, servers, console, http, oidc, webhooks, .. } = document;
+        let servers = servers.into_iter().map(|(name, server)| (name.into_inner(), server)).collect();
         let plugins = plugins.into_iter().map(|(name, instance)| (name.into_inner(), instance)).collect();
-        Ok(Self { home, read_only, store, policy, plugins, console, http, oidc, webhooks, tool_patterns, source })
+        let stamps = BTreeMap::new();
+        let config = Self {
+            home,
+            read_only,
+            store,
+            policy,
+            plugins,
+            servers,
+            stamps,
+            console,
+            http,
+            oidc,
+            webhooks,
+            tool_patterns,
+            source,
+        };
+        Ok(Self { stamps: config.current_stamps(), ..config })
     }
 }
 
@@ -201,13 +240,8 @@ fn is_blank(text: &str) -> bool {
 }
 
 impl Source {
-    fn new(home: &Path, text: String) -> Self {
-        Self {
-            path: home.join(FILE),
-            raw: OnceLock::new(),
-            line_ends: memchr::memchr_iter(b'\n', text.as_bytes()).collect(),
-            text,
-        }
+    pub fn new(path: PathBuf, text: String) -> Self {
+        Self { path, raw: OnceLock::new(), line_ends: memchr::memchr_iter(b'\n', text.as_bytes()).collect(), text }
     }
 
     fn read(home: &Path) -> Result<Self> {
@@ -225,10 +259,10 @@ impl Source {
             return Err(Error::new(format!("{} is empty", path.display()))
                 .help("put its contents back; for a home with no plugins, a comment will do"));
         }
-        Ok(Self::new(home, text))
+        Ok(Self::new(path, text))
     }
 
-    fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
+    pub fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text).map_err(|error| {
             self.error_at(error.span().unwrap_or_default().start, error.message()).help(
                 "correct that line; a key belongs to the nearest [table] above it, so top-level keys go first, \

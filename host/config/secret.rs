@@ -4,6 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use crate::crypto::Key;
+
+/// The file in the home whose key hashes secrets, so that the store gives no way to test a guess at one.
+pub const KEY_FILE: &str = "pawl.key";
+const MIN_KEY_LENGTH: usize = 32;
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "toml::Value")]
 pub enum SecretSource {
@@ -56,5 +62,17 @@ impl std::fmt::Display for SecretSource {
             Self::Env(name) => write!(f, "the environment variable {name}"),
             Self::File(path) => path.display().fmt(f),
         }
+    }
+}
+
+/// The home's key, if it has one.
+pub fn read_key(home: &Path) -> Result<Option<Key>, String> {
+    let path = home.join(KEY_FILE);
+    if !path.try_exists().map_err(|error| format!("cannot open {KEY_FILE}: {error}"))? {
+        return Ok(None);
+    }
+    match SecretSource::File(path).read()? {
+        text if text.len() < MIN_KEY_LENGTH => Err(format!("{KEY_FILE} has fewer than {MIN_KEY_LENGTH} characters")),
+        text => Ok(Some(Key::new(text.as_bytes()))),
     }
 }

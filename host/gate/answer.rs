@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{Approval, PlanReport, unknown_outcomes_warning};
+use crate::backend::RpcResponse;
+use crate::backend::mcp::{self, RelayedResponse};
 use crate::catalog::{Schema, TOKEN};
 use crate::error::{Error, Fault};
 use crate::plan::{Plan, State};
@@ -80,6 +82,12 @@ pub struct Answer {
     /// Whether it was refused because Pawl is overloaded.
     #[serde(skip)]
     pub(crate) busy: bool,
+    /// Whether the tool is a server's read, whose output schema is the server's own and does not describe this.
+    #[serde(skip)]
+    pub(crate) is_of_relay: bool,
+    /// The server's response, which an MCP client gets in place of all this.
+    #[serde(skip)]
+    pub(crate) relayed: Option<RelayedResponse>,
 }
 
 impl Answer {
@@ -97,11 +105,26 @@ impl Answer {
             replayed: false,
             opened_request: false,
             busy: false,
+            is_of_relay: false,
+            relayed: None,
         }
     }
 
     pub(super) fn ok(output: Value) -> Self {
         Self { output: Some(output), ..Self::new(Status::Ok, "done", "Use `output`.") }
+    }
+
+    pub(super) fn relayed(response: RelayedResponse) -> Self {
+        Self { relayed: Some(response), ..Self::new(Status::Ok, "", "") }
+    }
+
+    pub(super) fn of_server_response(response: &RpcResponse) -> Self {
+        let (RpcResponse::Success(text) | RpcResponse::Failure(text)) = response;
+        match (crate::json::parse_report(text), mcp::error_in(response)) {
+            (Ok(output), None) => Self::ok(output),
+            (Ok(output), Some(why)) => Self { output: Some(output), ..Fault::Failed(why).into() },
+            (Err(why), _) => Fault::Failed(format!("the server's result is {why}")).into(),
+        }
     }
 
     pub(super) fn noop(message: String, output: Value) -> Self {
@@ -185,8 +208,8 @@ impl Answer {
         let statuses = [Status::Ok, Status::Noop, Status::Invalid, Status::Refused];
         let statuses: Vec<_> = statuses.into_iter().chain(State::ALL.map(Status::Plan)).map(Status::name).collect();
         // References are resolved from the root, so `$defs` moves there. A reference to the root itself would break.
-        let movable = |schema: &&Schema| !crate::json::to_text(&*schema.json).contains(r##""$ref":"#""##);
-        let mut output = output.filter(movable).map(|schema| (*schema.json).clone()).unwrap_or_default();
+        let movable = |schema: &&Schema| !crate::json::to_text(&**schema.json()).contains(r##""$ref":"#""##);
+        let mut output = output.filter(movable).map(|schema| Map::clone(schema.json())).unwrap_or_default();
         output.retain(|key, _| key != "$schema" && key != "$id");
         let mut schema: Map<_, _> =
             ["$defs", "definitions"].into_iter().filter_map(|key| output.remove_entry(key)).collect();

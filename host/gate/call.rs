@@ -9,8 +9,9 @@ use tokio_util::sync::CancellationToken;
 use super::checks::{PINNED, READ_ONLY, REMOVED};
 use super::write::Write;
 use super::{Answer, Gate, token};
+use crate::backend::mcp::Progress;
 use crate::catalog::LoadedConfig;
-use crate::catalog::{Action, Arguments, Export, Tool, nearest};
+use crate::catalog::{Action, Tool, nearest};
 use crate::error::{Error, Fault, Result};
 use crate::memory::{self, Reservation};
 use crate::plan::Proposal;
@@ -43,6 +44,9 @@ pub struct Call {
     pub(crate) call_id: Option<String>,
     /// Whether it continues a call that has already waited, so that it must run nothing.
     pub(crate) resumed: bool,
+    /// Whether a server's response to a read is wanted as it is, and not parsed into `output`.
+    pub(crate) keeps_relayed: bool,
+    pub(crate) progress: Option<Progress>,
 }
 
 impl Call {
@@ -56,6 +60,8 @@ impl Call {
             arrived: Instant::now(),
             call_id: None,
             resumed: false,
+            keeps_relayed: false,
+            progress: None,
         }
     }
 
@@ -123,7 +129,7 @@ impl Gate {
             }
         };
         self.observer.get().inspect(|observer| observer.answered(&answer, tool.writes(), call.arrived.elapsed()));
-        answer
+        Answer { is_of_relay: matches!(tool.action, Action::Relay(_)), ..answer }
     }
 
     /// A refusal stands even if its record cannot be written, which the writer logs.
@@ -170,6 +176,7 @@ impl Gate {
         // Each branch's future is boxed, so that a waiting call holds memory only for the branch that it took.
         let write = match &tool.action {
             Action::Read(export) => return Box::pin(self.read(call, tool, export, &arguments)).await,
+            Action::Relay(relay) => return Box::pin(self.relay(call, tool, relay, arguments)).await,
             Action::Status => return self.status(loaded, caller, plan_id).await,
             Action::Cancel => return self.cancel(caller, plan_id.unwrap_or_default()).await,
             Action::Undo => {
@@ -217,18 +224,6 @@ impl Gate {
         };
         Ok(Err(stop.into()))
     }
-
-    async fn read(&self, call: &Call, tool: &Tool, export: &Export, arguments: &Arguments) -> Answered {
-        let request = export.call(&arguments.shown);
-        let detail = format!("{{{}}}", recorded_arguments(&request.arguments));
-        let record = Record::new("read", &call.caller.name, ()).about(&tool.name, None);
-        self.store.record_soon(Record { detail, ..record }).await?;
-        let output = export.instance.sandbox.slot().await?.query(&request).await?;
-        if let Some(schema) = &tool.output {
-            schema.check(&output).map_err(|why| Fault::Broke(format!("broke its own output schema: {why}")))?;
-        }
-        Ok(Answer::ok(output))
-    }
 }
 
 /// The member of an audit record that stands for these arguments, given as JSON.
@@ -246,7 +241,9 @@ pub(super) fn reserve_for(proposal: &Proposal) -> Result<Reservation, Fault> {
 pub fn no_such_tool(LoadedConfig { catalog, config, .. }: &LoadedConfig, caller: &Principal, name: &str) -> Error {
     let error = Error::new(format!("there is no tool `{}`", truncate(name.into(), 128)));
     match catalog.refused_owner(name) {
-        Some(plugin) => error.help(format!("the plugin `{plugin}` did not load; Pawl's log says why")),
+        Some(owner) => {
+            error.help(format!("the {} `{owner}` did not load; Pawl's log says why", catalog.kind_of(owner)))
+        }
         None => {
             error.help(nearest(name, catalog.tools.keys().filter(|tool| config.policy.admit(tool, caller).is_ok())))
         }

@@ -79,7 +79,7 @@ impl Gate {
             let (slot, fresh) = match preview {
                 Ok((slot, Previewed::Plan(preview))) => {
                     let fresh = write.propose(preview);
-                    (Some(slot), plan.proposal.drift(&fresh).map_or(Ok(fresh), Err))
+                    (slot, plan.proposal.drift(&fresh).map_or(Ok(fresh), Err))
                 }
                 Ok((_, Previewed::NoOp { message: why, .. } | Previewed::Refusal(why))) | Err(Fault::Invalid(why)) => {
                     (None, Err(why))

@@ -14,6 +14,7 @@ use super::checks::PINNED;
 use super::write::Write;
 use crate::catalog::LoadedConfig;
 use crate::error::Result;
+use crate::json;
 use crate::plan::{Event, Judgement, Plan, State};
 use crate::sandbox::contract as wit;
 use crate::sandbox::{self, Execution, Slot};
@@ -106,11 +107,17 @@ impl Gate {
 }
 
 async fn run(write: &Write, mut slot: Slot, execution: Execution, reversible: bool) -> Judgement {
-    let (ledger, report) = slot.execute(&write.call(), write.traits, &write.arguments.secrets, execution).await;
+    let (Execution { ledger, server_result, .. }, report) =
+        slot.execute(&write.call(), write.traits, &write.arguments.secrets, execution).await;
     let inverse = report.as_ref().ok().and_then(|outcome| outcome.inverse.clone()).filter(|_| reversible);
     let mut judgement = ledger.judge(report.and_then(|outcome| wit::parse("a result", &outcome.output)));
     if let (Event::Succeed, Some(inverse)) = (judgement.event, inverse) {
         judgement.outcome.inverse = write.inverse(&mut slot, inverse).await;
+    }
+    if let Some(result) = server_result {
+        let limit = write.export.instance.sandbox.limits.output;
+        let kept = json::parse_report(&result).ok().filter(|_| result.len() <= limit.0);
+        judgement.outcome.output = Some(kept.unwrap_or_else(|| json!({ "too_large_to_keep": result.len() })));
     }
     judgement
 }

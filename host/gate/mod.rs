@@ -19,6 +19,7 @@ mod console_url;
 mod decide;
 mod execute;
 mod plan;
+mod read;
 mod reconfigure;
 mod replay;
 mod report;
@@ -104,10 +105,10 @@ impl Gate {
             store: Arc::clone(&store),
             console_url: ConsoleUrl::in_home(&loaded.config.home),
             observer: OnceLock::new(),
+            watch: Arc::new(Watch::new(loaded.tool_changes())),
             loaded: tokio::sync::watch::Sender::new(loaded),
             pinned_read_only: options.read_only,
             cancel_notices: Semaphore::new(withdraw::MAX_CANCEL_NOTICES).into(),
-            watch: Arc::default(),
             tasks: TaskTracker::new(),
             closing: CancellationToken::new(),
         });
@@ -120,6 +121,7 @@ impl Gate {
         self.stop_waiting();
         self.tasks.close();
         self.tasks.wait().await;
+        self.loaded().catalog.stop_servers().await;
         self.store.flush().await
     }
 
@@ -144,6 +146,7 @@ impl Gate {
         let read_only = checks::is_read_only(&self.store, &loaded).await?;
         let usable = |tool: &&Arc<Tool>| {
             caller.role == Role::Agent
+                && tool.is_listed()
                 && !(read_only && tool.writes())
                 && loaded.config.policy.admit(&tool.name, caller).is_ok()
         };

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::clock::Timestamp;
-use crate::plan::{Change, Delivery, Effect, Finding, Plan, Risk, State};
+use crate::plan::{Change, Delivery, Effect, Evidence, Finding, Plan, Risk, State};
 
 /// What a write will do.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,6 +19,8 @@ pub struct PlanReport {
     pub summary: String,
     pub(crate) risk: Risk,
     pub(crate) reversible: bool,
+    #[serde(default)]
+    pub(crate) evidence: Evidence,
     pub(crate) changes: Vec<Change>,
     pub(crate) effects: Vec<EffectReport>,
     pub(crate) notes: Vec<String>,
@@ -103,6 +105,7 @@ impl PlanReport {
             summary: preview.summary,
             risk: preview.risk,
             reversible: preview.reversible,
+            evidence: preview.evidence,
             changes: preview.changes,
             effects: effects.map(|(position, effect)| EffectReport { effect, status: status(position) }).collect(),
             notes: preview.notes,

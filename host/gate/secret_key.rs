@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use crate::backend::Secrets;
-use crate::config::SecretSource;
+use crate::config::{self, KEY_FILE as FILE};
 use crate::crypto::{self, Key};
 use crate::error::{Error, Result};
 use crate::plan::SecretsTag;
@@ -13,8 +13,6 @@ use crate::store::{Store, Tx};
 use crate::{files, json};
 use anyhow::Context;
 
-const FILE: &str = "pawl.key";
-const MIN_LENGTH: usize = 32;
 const COPY_IT: &str = "give every replica the same pawl.key; if it is lost, make one with `openssl rand -hex 32`";
 
 pub struct SecretKey {
@@ -29,15 +27,8 @@ fn path(home: &Path) -> PathBuf {
 impl SecretKey {
     /// The home's key, if it has one.
     pub fn read(home: &Path) -> Result<Option<Self>> {
-        if !path(home).try_exists().with_context(|| format!("cannot open {FILE}"))? {
-            return Ok(None);
-        }
-        let text = SecretSource::File(path(home)).read().map_err(|why| Error::new(why).help(COPY_IT))?;
-        if text.len() < MIN_LENGTH {
-            return Err(Error::new(format!("{FILE} has fewer than {MIN_LENGTH} characters")).help(COPY_IT));
-        }
-        let key = Key::new(text.as_bytes());
-        Ok(Some(Self { fingerprint: key.tag("fingerprint", ""), key }))
+        let key = config::read_key(home).map_err(|why| Error::new(why).help(COPY_IT))?;
+        Ok(key.map(|key| Self { fingerprint: key.tag("fingerprint", ""), key }))
     }
 
     /// The home's key. One is made if it is missing, unless another replica may have it.

@@ -8,8 +8,8 @@ use super::built_ins::own_plan;
 use super::call::Answered;
 use super::write::{Undo, Write};
 use super::{Answer, Status};
-use crate::catalog::Action;
 use crate::catalog::LoadedConfig;
+use crate::catalog::{Action, tool_name};
 use crate::error::Result;
 use crate::plan::{Inverse, Plan, State};
 use crate::policy::Principal;
@@ -61,7 +61,7 @@ impl Write {
     /// Previews the inverse of what has just run, to know later whether the target has changed since.
     pub(super) async fn inverse(&self, slot: &mut Slot, inverse: wit::Inverse) -> Option<Inverse> {
         let instance = &self.export.instance;
-        let name = format!("{}_{}", instance.name, inverse.tool);
+        let name = tool_name(&instance.name, &inverse.tool);
         let previewed = async {
             let tool = self.loaded.catalog.tools.get(&name).ok_or("there is no such tool")?;
             let arguments = tool.parse(&inverse.arguments)?;
@@ -72,7 +72,17 @@ impl Write {
             if !arguments.secrets.0.is_empty() {
                 return Err("it takes a secret".into());
             }
-            match slot.preview(&export.call(&arguments.shown), traits, &self.arguments.secrets).await {
+            // A server's tools can be divided between two guards.
+            let mut other = match Arc::ptr_eq(&export.instance, instance) {
+                true => None,
+                false => Some(export.instance.sandbox.slot().await.map_err(|fault| fault.to_string())?),
+            };
+            match other
+                .as_mut()
+                .unwrap_or(slot)
+                .preview(&export.call(&arguments.shown), traits, &self.arguments.secrets)
+                .await
+            {
                 Ok(Previewed::Plan(preview)) => Ok((arguments.shown, preview.changes_digest())),
                 Ok(Previewed::NoOp { message: why, .. } | Previewed::Refusal(why)) => Err(why),
                 Err(fault) => Err(fault.to_string()),

@@ -23,7 +23,6 @@ const FALLBACK_POLL: Duration = Duration::from_millis(250);
 /// How often expired plans are recorded as ended.
 const SWEEP: Duration = Duration::from_millis(500);
 
-#[derive(Default)]
 pub struct Watch {
     followed: Mutex<HashMap<String, Arc<Notify>>>,
     first_follower: Notify,
@@ -46,6 +45,10 @@ struct Seen {
 }
 
 impl Watch {
+    pub fn new(tools: watch::Sender<()>) -> Self {
+        Self { followed: Mutex::default(), first_follower: Notify::new(), tools }
+    }
+
     /// Watches until `closing` is cancelled.
     pub async fn start(self: &Arc<Self>, store: Arc<Store>, closing: CancellationToken) -> Result<()> {
         let (seq, read_only) = store.read(|view| Ok((view.head()?.seq, view.read_only()?))).await?;

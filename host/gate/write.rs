@@ -80,7 +80,14 @@ impl Write {
     }
 
     /// Runs `preflight` and `dry-run`, and keeps the slot for what may follow.
-    pub async fn preview(&self) -> Result<(Slot, Previewed), Fault> {
+    pub async fn preview(&self) -> Result<(Option<Slot>, Previewed), Fault> {
+        if let Some((server, tool)) = self.export.guarded() {
+            // This also starts the server, which must not count against the guard's time.
+            match server.check_pin(tool).await {
+                Err(Fault::Denied(withheld)) => return Ok((None, Previewed::Refusal(withheld))),
+                checked => checked?,
+            }
+        }
         let mut slot = self.export.instance.sandbox.slot().await?;
         let found = match (slot.preview(&self.call(), self.traits, &self.arguments.secrets).await?, &self.undo) {
             (Previewed::Plan(preview), Some(undo)) if preview.changes_digest() == undo.expects => {
@@ -92,7 +99,7 @@ impl Write {
             )),
             (found, _) => found,
         };
-        Ok((slot, found))
+        Ok((Some(slot), found))
     }
 
     pub fn propose(&self, preview: Preview) -> Proposal {

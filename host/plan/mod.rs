@@ -1,5 +1,6 @@
 //! Plans: what was proposed, and how far it has come. No I/O.
 
+mod diff;
 mod effect;
 pub mod ledger;
 mod outcome;
@@ -12,9 +13,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use diff::diff_lines;
 pub use effect::{Effect, FilePath, FileWrite, HttpRequest, Method, RpcRequest};
 pub use outcome::{Delivery, Inverse, Judgement, Ledger, Outcome};
-pub use preview::{Change, Preview, Risk};
+pub use preview::{Change, Evidence, Preview, Risk};
 pub use proposal::{Proposal, SecretsTag, call_digest, intent};
 pub use requirement::{Approver, Barred, Requirement};
 pub use state::{CLOCK_SLACK, Event, Stage, State};

@@ -1,6 +1,5 @@
 //! What a dry run shows, and how two of them differ.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -16,9 +15,37 @@ pub enum Risk {
     High,
 }
 
+impl Risk {
+    /// Few MCP servers can undo anything, so on one only the risk counts.
+    pub fn needs_reason(self, reversible: bool, on_server: bool) -> bool {
+        self == Self::High || !(reversible || on_server)
+    }
+}
+
 impl fmt::Display for Risk {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
+    }
+}
+
+/// What a preview rests on, from the least to the most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Evidence {
+    Arguments,
+    DryRun,
+    #[default]
+    LiveState,
+}
+
+impl Evidence {
+    /// What approvers are told.
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Arguments => "nothing was previewed: this rests on the arguments alone",
+            Self::DryRun => "the server's own dry run, which is repeated before it runs",
+            Self::LiveState => "live state, which is read again before it runs",
+        }
     }
 }
 
@@ -30,26 +57,6 @@ pub struct Change {
     pub before: Value,
     pub after: Value,
     pub fingerprint: String,
-}
-
-impl Change {
-    /// The state before and after, a field a line, each signed `-`, `+`, or blank if it stays.
-    pub fn diff(&self) -> Vec<(char, String)> {
-        let fields = |state: &Value| match state {
-            Value::Null => BTreeMap::new(),
-            Value::Object(fields) => {
-                fields.iter().map(|(name, value)| (name.clone(), format!("{name}: {value}"))).collect()
-            }
-            other => [(String::new(), other.to_string())].into(),
-        };
-        let (mut before, mut after) = (fields(&self.before), fields(&self.after));
-        let names: BTreeSet<_> = before.keys().chain(after.keys()).cloned().collect();
-        let lines = names.iter().flat_map(|name| match (before.remove(name), after.remove(name)) {
-            (before, after) if before == after => [before.map(|line| (' ', line)), None],
-            (before, after) => [before.map(|line| ('-', line)), after.map(|line| ('+', line))],
-        });
-        lines.flatten().collect()
-    }
 }
 
 /// The result of a dry run.
@@ -64,18 +71,23 @@ pub struct Preview {
     /// For each effect on a file, which file the host found there. Empty if no effect is on a file.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub identities: Vec<Option<String>>,
+    #[serde(default)]
+    pub evidence: Evidence,
+    /// Whether the target is an MCP server.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub on_server: bool,
 }
 
 impl Preview {
     /// Everything that an approval is bound to. Notes are volatile, so they are left out.
     pub fn approved_fields(&self) -> impl Serialize {
-        let Self { summary, risk, reversible, changes, effects, notes: _, identities } = self;
-        (summary, risk, reversible, changes, effects, identities)
+        let Self { summary, risk, reversible, changes, effects, notes: _, identities, evidence, on_server } = self;
+        (summary, risk, reversible, changes, effects, identities, evidence, on_server)
     }
 
     /// High-risk and irreversible writes always need a person's approval, with a reason.
     pub fn needs_reason(&self) -> bool {
-        self.risk == Risk::High || !self.reversible
+        self.risk.needs_reason(self.reversible, self.on_server)
     }
 
     /// A digest of the changes that does not depend on the order of keys.
@@ -95,8 +107,14 @@ impl Preview {
             let resource = &then.resource;
             if then.resource != now.resource {
                 return Some(format!("the plan would now touch `{}` in place of `{resource}`", now.resource));
+            } else if then.before != now.before && (then.is_text() || now.is_text()) {
+                return Some(format!("`{resource}` has been changed since the preview"));
             } else if then.before != now.before {
                 return Some(format!("`{resource}` was {} and is now {}", then.before, now.before));
+            } else if then.fingerprint != now.fingerprint && self.on_server {
+                return Some(format!(
+                    "the dry run for `{resource}` now gives another result, or its fingerprint moved"
+                ));
             } else if then.fingerprint != now.fingerprint {
                 return Some(format!("`{resource}` was replaced or modified: its fingerprint moved"));
             } else if then != now {

@@ -116,6 +116,7 @@ impl Proposal {
                     count(effects.len(), "effect")
                 )],
                 identities: Vec::new(),
+                ..self.preview
             },
             outline: Some(self.change_digests().collect()),
             bytes: MAX_UNCONFIRMED,

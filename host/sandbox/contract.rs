@@ -179,6 +179,8 @@ impl Plan {
             effects: effects.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?,
             notes,
             identities: Vec::new(),
+            evidence: plan::Evidence::LiveState,
+            on_server: false,
         })
     }
 }

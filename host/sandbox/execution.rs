@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
-use crate::backend::{Bounds, Expected, OwnChanges, Reply, Secrets, SendError, Target};
+use crate::backend::{Bounds, Expected, OwnChanges, Reply, RpcResponse, Secrets, SendError, Target, mcp};
 use crate::error::Fault;
 use crate::plan::ledger::Receipt;
 use crate::plan::{Ledger, Proposal};
@@ -19,14 +19,22 @@ pub trait Lease: Send + Sync {
 
 pub struct Execution {
     pub(super) proposal: Arc<Proposal>,
-    pub(super) ledger: Ledger,
+    pub ledger: Ledger,
+    /// An MCP server's last result, as JSON. It is the plan's output, whatever the guard returns.
+    pub server_result: Option<String>,
     lease: Arc<dyn Lease>,
     own_changes: Arc<Mutex<OwnChanges>>,
 }
 
 impl Execution {
     pub fn new(proposal: Arc<Proposal>, lease: Arc<dyn Lease>) -> Self {
-        Self { ledger: Ledger::new(proposal.preview.effects.len()), proposal, lease, own_changes: Arc::default() }
+        Self {
+            ledger: Ledger::new(proposal.preview.effects.len()),
+            server_result: None,
+            proposal,
+            lease,
+            own_changes: Arc::default(),
+        }
     }
 
     pub(super) async fn fire(
@@ -67,6 +75,19 @@ impl Execution {
         }
         let (receipt, reply) = reply?.receive(secrets);
         self.ledger.sent[position] = receipt;
+        if let (Some(_), Reply::Rpc(response)) = (&target.server, &reply) {
+            self.note_server_response(response);
+        }
         Ok(reply)
+    }
+
+    /// An error from an MCP server fails the plan, whatever the guard makes of it.
+    fn note_server_response(&mut self, response: &RpcResponse) {
+        if let Some(error) = mcp::error_in(response) {
+            self.ledger.stopped = Some(format!("the server said: {error}"));
+        }
+        if let RpcResponse::Success(result) = response {
+            self.server_result = Some(result.clone());
+        }
     }
 }

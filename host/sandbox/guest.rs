@@ -14,6 +14,7 @@ use super::log::GuestLog;
 use crate::backend::{Allowance, Secrets, Target};
 use crate::config::Limits;
 use crate::error::Fault;
+use crate::plan::Evidence;
 
 /// The most handles that a guest can hold: a plan's effects, and some for WASI.
 const MAX_HANDLES: usize = 4096;
@@ -31,6 +32,8 @@ pub struct Guest {
     pub handles: ResourceTable,
     /// Present only in `execute`.
     pub execution: Option<Execution>,
+    /// The most that the guest has learnt about an MCP server.
+    pub evidence: Evidence,
     memory: usize,
     /// Created at first use, since most calls never use WASI.
     wasi: Option<Box<WasiCtx>>,
@@ -53,6 +56,7 @@ impl Guest {
             log,
             handles,
             execution: None,
+            evidence: Evidence::Arguments,
             memory: 0,
             wasi: None,
         }

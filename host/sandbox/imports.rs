@@ -65,7 +65,12 @@ impl net::Host for Guest {
 
     async fn rpc(&mut self, request: wit::RpcRequest) -> Imported<wit::RpcResponse> {
         let (target, bounds) = (&self.target, self.read_bounds());
-        let response = async { target.remote()?.read_rpc(&request.try_into()?, bounds).await }.await;
+        let secrets = &self.secrets;
+        let response = async { target.read_rpc(&request.try_into()?, secrets, bounds).await }.await;
+        let response = response.map(|(response, evidence)| {
+            self.evidence = self.evidence.max(evidence);
+            response
+        });
         self.deliver_redacted(response)
     }
 

@@ -29,7 +29,7 @@ use guest::Guest;
 use crate::backend::{Allowance, Secrets, Target};
 use crate::config::Limits;
 use crate::error::Fault;
-use crate::plan::{Ledger, Preview};
+use crate::plan::Preview;
 use crate::sandbox::contract::{self as wit, Approved, Exports, ExportsPre};
 
 /// How long `execute` may take unless its tool says otherwise.
@@ -66,9 +66,9 @@ pub enum Previewed {
 }
 
 impl Sandbox {
-    pub fn new(component: Arc<Component>, target: Target, limits: Limits) -> Self {
+    pub fn new(component: Arc<Component>, target: Arc<Target>, limits: Limits) -> Self {
         let slots = Arc::new(Semaphore::new(limits.concurrency.get().into()));
-        Self { component, target: Arc::new(target), limits, slots, queue: Semaphore::new(MAX_QUEUED) }
+        Self { component, target, limits, slots, queue: Semaphore::new(MAX_QUEUED) }
     }
 
     pub async fn slot(&self) -> Result<Slot, Fault> {
@@ -122,6 +122,9 @@ impl Slot {
                 let checked = preview.effects.iter().try_for_each(|effect| self.target.check(effect, secrets));
                 checked.map_err(|why| Fault::Broke(format!("planned an effect that cannot be sent: {why}")))?;
                 preview.identities = self.target.identities(&preview.effects);
+                if self.target.server.is_some() {
+                    (preview.evidence, preview.on_server) = (store.data().evidence, true);
+                }
             }
             Ok(found)
         });
@@ -135,7 +138,7 @@ impl Slot {
         traits: wit::WriteTraits,
         secrets: &Secrets,
         execution: Execution,
-    ) -> (Ledger, Result<wit::Outcome, Fault>) {
+    ) -> (Execution, Result<wit::Outcome, Fault>) {
         self.executing = true;
         let asked = Duration::from_secs(traits.deadline_seconds.unwrap_or(EXECUTE_SECONDS).into());
         let mut store = self.store(secrets.clone(), asked.min(self.limits.execute.0));
@@ -150,7 +153,7 @@ impl Slot {
         });
         let report = report.await.and_then(|report| Ok(report?));
         let report = store.data().exposure.outcome(report);
-        (store.into_data().execution.expect("it was set above").ledger, report)
+        (store.into_data().execution.expect("it was set above"), report)
     }
 
     fn store(&self, secrets: Secrets, time: Duration) -> Store<Guest> {

@@ -38,23 +38,24 @@ impl Reloader {
 
 async fn follow(gate: Arc<Gate>, rejected: Arc<Mutex<Option<Error>>>) {
     let path = gate.loaded().config.home.join(config::FILE);
-    let mut serving = Some(gate.loaded().config.source.text.clone().into_bytes());
-    let (mut seen, mut due) = (serving.clone(), Instant::now());
+    // The file's text, and the stamps of the files that its servers name.
+    let serving = || {
+        let config = &gate.loaded().config;
+        (Some(config.source.text.clone().into_bytes()), config.stamps.clone())
+    };
+    let (mut seen, mut due) = (serving(), Instant::now());
     loop {
         tokio::time::sleep(POLL).await;
         // A file that is half written can be valid and lack its rules, so it must be the same on two polls.
-        if std::mem::replace(&mut seen, std::fs::read(&path).ok()) != seen {
+        if std::mem::replace(&mut seen, (std::fs::read(&path).ok(), gate.loaded().config.current_stamps())) != seen {
             due = Instant::now();
             continue;
-        } else if Instant::now() < due || (seen == serving && rejected.lock().is_none()) {
+        } else if Instant::now() < due || (seen == serving() && rejected.lock().is_none()) {
             continue;
         }
-        let rejection = reload(&gate, seen.as_deref()).await.err();
+        let rejection = reload(&gate, seen.0.as_deref()).await.err();
         match (&rejection, &*rejected.lock()) {
-            (None, _) => {
-                tracing::info!("took up the changed {}", path.display());
-                serving.clone_from(&seen);
-            }
+            (None, _) => tracing::info!("took up the changed {}", path.display()),
             (Some(error), Some(before)) if error.message == before.message => {}
             (Some(error), _) => {
                 tracing::error!("still serving the earlier configuration: {}", escape(&error.in_full()))

@@ -10,7 +10,9 @@ use super::database::{Cell, Row, cells, damaged};
 use super::{Access, Record, Store, Tx, View};
 use crate::clock::Timestamp;
 use crate::error::{Error, Result};
-use crate::plan::{CLOCK_SLACK, Change, Effect, Event, Plan, Preview, Progress, Proposal, Risk, Stage, State};
+use crate::plan::{
+    CLOCK_SLACK, Change, Effect, Event, Evidence, Plan, Preview, Progress, Proposal, Risk, Stage, State,
+};
 use crate::policy::HOST;
 use crate::{crypto, json};
 
@@ -43,12 +45,13 @@ fn shown(Proposal { arguments, undoes, binding, digest, preview, outline, .. }: 
         summary: &'a str,
         risk: Risk,
         reversible: bool,
+        evidence: Evidence,
         #[serde(flatten)]
         whole: Option<Whole<'a>>,
     }
     let Preview { summary, risk, reversible, changes, effects, notes, .. } = preview;
     let whole = outline.is_none().then_some(Whole { arguments, changes, effects, notes });
-    Shown { undoes, binding, digest, summary, risk: *risk, reversible: *reversible, whole }
+    Shown { undoes, binding, digest, summary, risk: *risk, reversible: *reversible, evidence: preview.evidence, whole }
 }
 
 fn decode_stage(row: Row) -> Result<Stage> {

@@ -6,7 +6,7 @@ use super::inspect::{Inspected, inspect};
 use crate::admin::make_private;
 use crate::catalog::{Catalog, Loader};
 use crate::cli::shell::Shell;
-use crate::config::{Config, Edit, check_instance_name};
+use crate::config::{Config, Edit, Section, check_instance_name};
 use crate::error::{Error, Result};
 use crate::sandbox::contract::{Auth, Tool};
 use crate::text::escape;
@@ -60,7 +60,7 @@ impl Add {
                 .help(format!("choose another with --name, or first run `pawl plugin remove {name}`")));
         }
 
-        let mut edit = Edit::begin(&home)?;
+        let mut edit = Edit::begin(&home, Section::Plugins)?;
         self.write_table(&mut edit, &plugin, shell.remote.ca_file.as_deref())?;
         let config = edit.outcome()?;
         let table = &config.plugins[name];
@@ -116,8 +116,7 @@ impl Add {
         Inspected { name, source, digest, manifest }: &Inspected,
         ca_file: Option<&Path>,
     ) -> Result<()> {
-        let has_no_target =
-            !edit.has_plugin(name) && self.url.is_none() && self.dirs.is_empty() && manifest.reads.is_empty();
+        let has_no_target = !edit.has(name) && self.url.is_none() && self.dirs.is_empty() && manifest.reads.is_empty();
         let absolute =
             |path: &Path| std::path::absolute(path).map(|path| path.display().to_string()).context("a path is empty");
         edit.set(name, &["source"], source);

@@ -6,7 +6,7 @@ use super::inspect::{Inspected, inspect};
 use crate::admin::unstable_fields;
 use crate::catalog::{Catalog, Loader, nearest};
 use crate::cli::shell::Shell;
-use crate::config::{self, Edit};
+use crate::config::{self, Edit, Section};
 use crate::error::{Error, Result};
 use crate::text::escape;
 use anyhow::Context;
@@ -54,8 +54,8 @@ impl Check {
 
     /// Runs the component in the instance's place, in a configuration that is never written.
     async fn plan_twice(&self, shell: &Shell, plugin: &Inspected, tool: &str, loader: &Loader) -> Result<Vec<String>> {
-        let (mut edit, name) = (Edit::begin(&shell.home()?)?, &plugin.name);
-        if !edit.has_plugin(name) {
+        let (mut edit, name) = (Edit::begin(&shell.home()?, Section::Plugins)?, &plugin.name);
+        if !edit.has(name) {
             return Err(Error::new(format!("there is no instance `{name}`")).help("`pawl plugin list` names them"));
         }
         edit.set(name, &["source"], &plugin.source);

@@ -10,9 +10,11 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
+pub use inspect::inspect;
+
 use super::shell::Shell;
 use crate::catalog::{Catalog, Loader};
-use crate::config::{Config, Edit};
+use crate::config::{Config, Edit, Section};
 use crate::error::{Error, Result};
 use crate::text::{count, escape};
 
@@ -84,8 +86,8 @@ async fn list(shell: &Shell) -> Result<()> {
 }
 
 async fn remove(shell: &Shell, name: &str) -> Result<()> {
-    let mut edit = Edit::begin(&shell.home()?)?;
-    if !edit.remove_plugin(name) {
+    let mut edit = Edit::begin(&shell.home()?, Section::Plugins)?;
+    if !edit.remove(name) {
         return Err(Error::new(format!("there is no plugin `{name}`")).help("`pawl plugin list` names them"));
     }
     let config = edit.outcome()?;

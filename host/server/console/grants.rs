@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use axum::response::{Redirect, Response};
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde::Deserialize;
 
 use super::session::{Submission, Viewer};
@@ -39,7 +39,7 @@ pub async fn page(viewer: Viewer) -> Response {
 fn card(
     viewer: &Viewer,
     GrantReport { id, caller, tool, resources, arguments, by, expires_at, uses_left }: &GrantReport,
-) -> Markup {
+) -> Html {
     html! {
         form.card.grant method="post" action="/grants/revoke" {
             div {

@@ -1,7 +1,7 @@
 //! The audit log, newest first.
 
 use axum::response::{Redirect, Response};
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use url::form_urlencoded::Serializer;
@@ -59,7 +59,7 @@ pub async fn verify(Submission(viewer, ..): Submission) -> Redirect {
     Redirect::to("/history")
 }
 
-fn chain(viewer: &Viewer, Status { since, verified, caught_up, flaw }: &Status) -> Markup {
+fn chain(viewer: &Viewer, Status { since, verified, caught_up, flaw }: &Status) -> Html {
     html! {
         div #chain data-live={ (since.0) "-" (verified.seq) "-" (flaw.is_some()) } {
             @if let Some(flaw) = flaw { (problem(flaw)) }
@@ -80,7 +80,7 @@ fn chain(viewer: &Viewer, Status { since, verified, caught_up, flaw }: &Status) 
     }
 }
 
-fn filters(fields: &Filters) -> Markup {
+fn filters(fields: &Filters) -> Html {
     html! {
         form.filters method="get" action="/history" role="search" {
             @for (name, label, value) in fields.fields() {
@@ -94,7 +94,7 @@ fn filters(fields: &Filters) -> Markup {
     }
 }
 
-fn records(Page { entries, older }: &Page, fields: &Filters) -> Markup {
+fn records(Page { entries, older }: &Page, fields: &Filters) -> Html {
     let kept = fields.fields().into_iter().filter_map(|(name, _, value)| Some((name, value.as_ref()?)));
     let query = Serializer::new(String::new()).extend_pairs(kept).finish();
     html! {
@@ -112,7 +112,7 @@ fn records(Page { entries, older }: &Page, fields: &Filters) -> Markup {
     }
 }
 
-fn record(Entry { seq, at, record: Record { kind, actor, tool, plan, detail }, .. }: &Entry) -> Markup {
+fn record(Entry { seq, at, record: Record { kind, actor, tool, plan, detail }, .. }: &Entry) -> Html {
     let detail: Map<String, Value> = serde_json::from_str(detail).unwrap_or_default();
     let words = ["summary", "reason"].iter().find_map(|field| detail.get(*field)?.as_str()).map(String::from);
     let others = detail.iter().filter(|(name, value)| {

@@ -1,14 +1,14 @@
 //! The plans that can still be decided: requests, and approved plans that have not started.
 
 use axum::response::Response;
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde::Deserialize;
 
 use super::form::Query;
 use super::session::Viewer;
 use super::widgets::{countdown, effects, plan_link, risk, shown, state, untrusted, version};
 use crate::gate::PlanDetails;
-use crate::plan::State;
+use crate::plan::{Evidence, State};
 use crate::text::count;
 
 /// How many requests are listed, and how many approved plans.
@@ -34,7 +34,7 @@ pub async fn page(viewer: Viewer, Query(Rows { rows }): Query<Rows>) -> Response
     }))
 }
 
-fn inbox(viewer: &Viewer, plans: &[PlanDetails], total: usize) -> Markup {
+fn inbox(viewer: &Viewer, plans: &[PlanDetails], total: usize) -> Html {
     let unlisted = total.saturating_sub(plans.iter().filter(|it| it.status == State::AwaitingApproval).count());
     html! {
         h1 #inbox-title data-live=(total) { "Inbox" @if total > 0 { " " span.count { (total) } } }
@@ -56,7 +56,7 @@ fn inbox(viewer: &Viewer, plans: &[PlanDetails], total: usize) -> Markup {
 }
 
 /// A plan's row. The script replaces only its progress, so the rest, including the checkbox, stays as it was seen.
-fn row(viewer: &Viewer, details: &PlanDetails) -> Markup {
+fn row(viewer: &Viewer, details: &PlanDetails) -> Html {
     let PlanDetails { plan, caller, tool, needs_reason, .. } = details;
     html! {
         li.card.request id={ "row-" (plan.id) } data-plan=(plan.id) {
@@ -67,7 +67,10 @@ fn row(viewer: &Viewer, details: &PlanDetails) -> Markup {
                 h2 { a id={ "open-" (plan.id) } href=(plan_link(&plan.id)) { (untrusted(&plan.summary)) } }
                 p.quiet { strong { bdi { (caller) } } " calls " code { (tool) } }
                 (effects(plan, EFFECTS_SHOWN))
-                p.facts { (risk(plan.risk, plan.reversible)) }
+                p.facts {
+                    (risk(plan.risk, plan.reversible))
+                    @if plan.evidence == Evidence::Arguments { " " span.badge.warn { "nothing was previewed" } }
+                }
                 (progress(viewer, details))
             }
         }
@@ -75,7 +78,7 @@ fn row(viewer: &Viewer, details: &PlanDetails) -> Markup {
 }
 
 /// The same two parts in every state, each kept to one line, so that a row's height never changes.
-fn progress(viewer: &Viewer, details: &PlanDetails) -> Markup {
+fn progress(viewer: &Viewer, details: &PlanDetails) -> Html {
     let PlanDetails { plan, status, approval, votes, reason, .. } = details;
     html! {
         div.progress id={ "progress-" (plan.id) } data-live=(version(details))

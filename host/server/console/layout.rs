@@ -1,8 +1,8 @@
 //! What surrounds every page.
 
 use axum::http::StatusCode;
-use axum::response::{Html, IntoResponse, Response};
-use maud::{DOCTYPE, Markup, html};
+use axum::response::{IntoResponse, Response};
+use maud::{DOCTYPE, Html, html};
 
 use super::session::Viewer;
 use super::widgets::{sentence, untrusted};
@@ -10,10 +10,12 @@ use crate::clock::Timestamp;
 use crate::error::{Error, Result};
 use crate::server::site::status_of;
 
+pub type Page = axum::response::Html<String>;
+
 const SECTIONS: [(&str, &str); 4] =
     [("Inbox", "/"), ("History", "/history"), ("Grants", "/grants"), ("Plugins", "/plugins")];
 
-fn document(title: &str, body: Markup) -> Html<String> {
+fn document(title: &str, body: Html) -> Page {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -31,15 +33,15 @@ fn document(title: &str, body: Markup) -> Html<String> {
             body data-now=(Timestamp::now().0) { (body) }
         }
     };
-    Html(page.into_string())
+    axum::response::Html(page.into_string())
 }
 
-fn brand() -> Markup {
+fn brand() -> Html {
     html! { a.brand href="/" { img src="/icon.svg" alt="" width="26" height="26"; "Pawl" } }
 }
 
 /// A page for someone who is not signed in.
-pub fn bare(title: &str, body: Markup) -> Html<String> {
+pub fn bare(title: &str, body: Html) -> Page {
     document(title, html! { main.bare { (brand()) div.card { (body) } } })
 }
 
@@ -52,7 +54,7 @@ pub fn not_found() -> Response {
     bare_failure(StatusCode::NOT_FOUND, &Error::new("no such page").help("check the address"))
 }
 
-pub fn problem(error: &Error) -> Markup {
+pub fn problem(error: &Error) -> Html {
     html! {
         p.notice.bad role="alert" {
             strong { (sentence(&error.message)) } " " @if let Some(help) = &error.help { (sentence(help)) }
@@ -62,7 +64,7 @@ pub fn problem(error: &Error) -> Markup {
 
 impl Viewer {
     /// `section` is the path of the part of the console that the page belongs to.
-    pub fn page(&self, section: &str, title: &str, body: Markup) -> Html<String> {
+    pub fn page(&self, section: &str, title: &str, body: Html) -> Page {
         let page = html! {
             a.skip href="#main" { "Skip to the content" }
             header.top {
@@ -88,7 +90,7 @@ impl Viewer {
         document(title, page)
     }
 
-    fn mode(&self, section: &str) -> Markup {
+    fn mode(&self, section: &str) -> Html {
         let pinned = self.gate().loaded().config.read_only;
         html! {
             div #mode.mode.locked[self.read_only] data-live={ (self.read_only) "-" (pinned) } {

@@ -2,10 +2,10 @@
 
 use axum::extract::Path;
 use axum::response::Response;
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::session::Viewer;
-use super::widgets::{countdown, effects, moment, risk, shown, state, untrusted, version};
+use super::widgets::{countdown, effects, evidence, moment, risk, shown, state, untrusted, untrusted_line, version};
 use crate::gate::PlanDetails;
 use crate::plan::{Change, State};
 
@@ -14,7 +14,7 @@ pub async fn page(viewer: Viewer, Path(id): Path<String>) -> Response {
     viewer.finish(details.map(|details| viewer.page("/", &format!("Plan {id}"), plan(&viewer, &details))))
 }
 
-fn plan(viewer: &Viewer, details: &PlanDetails) -> Markup {
+fn plan(viewer: &Viewer, details: &PlanDetails) -> Html {
     let PlanDetails { plan, status, caller, tool, .. } = details;
     html! {
         div #plan data-live=(version(details)) {
@@ -22,6 +22,7 @@ fn plan(viewer: &Viewer, details: &PlanDetails) -> Markup {
             h1.summary { (untrusted(&plan.summary)) }
             p { strong { bdi { (caller) } } " calls " code { (tool) } }
             p.quiet { (untrusted("Text like this")) " comes from an agent or a plugin, not from Pawl." }
+            (evidence(plan.evidence))
             (super::unknown::earlier_outcomes(details))
             div.columns {
                 div {
@@ -34,7 +35,7 @@ fn plan(viewer: &Viewer, details: &PlanDetails) -> Markup {
                         (effects(plan, usize::MAX))
                     }
                     @if !plan.notes.is_empty() {
-                        section.card { h2 { "Notes" } ul.notes { @for note in &plan.notes { li { (untrusted(note)) } } } }
+                        section.card { h2 { "Notes" } ul.notes { @for note in &plan.notes { li { @for line in note.lines() { div { (untrusted_line(line)) } } } } } }
                     }
                     (request(details))
                 }
@@ -44,20 +45,21 @@ fn plan(viewer: &Viewer, details: &PlanDetails) -> Markup {
     }
 }
 
-fn diff(change: &Change) -> Markup {
+fn diff(change: &Change) -> Html {
     html! {
         div.change {
             h3 { (untrusted(&change.action)) " " (untrusted(&change.resource)) }
             @for (sign, line) in change.diff() {
                 @let (class, label) = match sign { '-' => ("before", "Before"), '+' => ("after", "After"), _ => ("same", "Stays") };
-                div.line.(class) { span { (label) } (untrusted(line)) }
+                @if sign == '@' { div.line.same { span {} em { (line) } } }
+                @else { div.line.(class) { span { (label) } (untrusted_line(&line)) } }
             }
             @if change.after.is_null() && !change.before.is_null() { div.line.same { span { "After" } em { "gone" } } }
         }
     }
 }
 
-fn request(PlanDetails { plan, arguments, undoes, rules, .. }: &PlanDetails) -> Markup {
+fn request(PlanDetails { plan, arguments, undoes, rules, .. }: &PlanDetails) -> Html {
     html! {
         section.card {
             h2 { "Request" }
@@ -72,7 +74,7 @@ fn request(PlanDetails { plan, arguments, undoes, rules, .. }: &PlanDetails) -> 
     }
 }
 
-fn outcome(PlanDetails { status, reason, changed, output, since, .. }: &PlanDetails) -> Markup {
+fn outcome(PlanDetails { status, reason, changed, output, since, .. }: &PlanDetails) -> Html {
     let (tone, heading) = match (status, changed) {
         (State::Executed, _) => ("good", "Executed: the target was changed"),
         (State::Unknown, _) => ("bad", "Unknown: it may or may not have taken effect"),
@@ -94,7 +96,7 @@ fn outcome(PlanDetails { status, reason, changed, output, since, .. }: &PlanDeta
     }
 }
 
-fn decision(viewer: &Viewer, details: &PlanDetails) -> Markup {
+fn decision(viewer: &Viewer, details: &PlanDetails) -> Html {
     let PlanDetails { plan, status, caller, approval, approvers, votes, grant, needs_reason, .. } = details;
     let has_voted = votes.iter().any(|vote| vote.by == viewer.who.name);
     let is_named = approvers.as_ref().is_none_or(|named| named.contains(&viewer.who.name));

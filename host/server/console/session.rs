@@ -9,7 +9,7 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
 use cookie::{Cookie, SameSite};
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use url::form_urlencoded;
 
@@ -82,7 +82,7 @@ impl Viewer {
     }
 
     /// The field that every form carries. It is hidden while the script has a proof to send in its place.
-    pub fn proof(&self) -> Markup {
+    pub fn proof(&self) -> Html {
         html! { label.token { "Your token" input type="password" name="token" autocomplete="off" spellcheck="false"; } }
     }
 

@@ -1,7 +1,7 @@
 //! Outcomes that are unknown: the warning, and an admin's finding.
 
 use axum::response::{Redirect, Response};
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde::Deserialize;
 
 use super::session::{Submission, Viewer};
@@ -10,7 +10,7 @@ use crate::gate::{PlanDetails, unknown_outcomes_warning};
 use crate::text::count;
 
 /// The warning at the top of every page, shown until each unknown outcome has a finding.
-pub fn warning((plans, total): &(Vec<PlanDetails>, usize)) -> Markup {
+pub fn warning((plans, total): &(Vec<PlanDetails>, usize)) -> Html {
     html! {
         div #unknown-outcomes data-live=(plans.iter().fold(total.to_string(), |version, it| version + &it.plan.id)) {
             @if *total > 0 {
@@ -24,7 +24,7 @@ pub fn warning((plans, total): &(Vec<PlanDetails>, usize)) -> Markup {
 }
 
 /// Warns an approver of the unknown outcomes on a plan's resources.
-pub fn earlier_outcomes(PlanDetails { plan, status, .. }: &PlanDetails) -> Markup {
+pub fn earlier_outcomes(PlanDetails { plan, status, .. }: &PlanDetails) -> Html {
     html! {
         @if let Some(warning) = unknown_outcomes_warning(&plan.unknown_outcomes).filter(|_| status.is_pending()) {
             p.notice.bad {
@@ -35,7 +35,7 @@ pub fn earlier_outcomes(PlanDetails { plan, status, .. }: &PlanDetails) -> Marku
     }
 }
 
-pub fn finding_form(viewer: &Viewer, PlanDetails { plan, finding, .. }: &PlanDetails) -> Markup {
+pub fn finding_form(viewer: &Viewer, PlanDetails { plan, finding, .. }: &PlanDetails) -> Html {
     html! {
         section.card.stack {
             h2 { "Finding" }

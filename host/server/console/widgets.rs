@@ -1,16 +1,29 @@
 //! The pieces that several pages share.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::session::Viewer;
 use crate::clock::Timestamp;
 use crate::gate::{PlanDetails, PlanReport};
-use crate::plan::State;
-use crate::text::{count, escape, span};
+use crate::plan::{Evidence, State};
+use crate::text::{count, escape, escape_line, span};
 
 /// Text from a plugin, an agent or a backend: escaped, and styled so that it cannot be mistaken for Pawl's own.
-pub fn untrusted(text: impl ToString) -> Markup {
+pub fn untrusted(text: impl ToString) -> Html {
     html! { bdi.untrusted { (escape(&text.to_string())) } }
+}
+
+/// The same for a line of a file, whose indentation is kept.
+pub fn untrusted_line(line: &str) -> Html {
+    html! { bdi.untrusted.verbatim { (escape_line(line)) } }
+}
+
+/// What a preview rests on.
+pub fn evidence(evidence: Evidence) -> Html {
+    html! {
+        @if evidence == Evidence::Arguments { p.notice.warn { strong { (sentence(evidence.meaning())) } } }
+        @else { p.quiet { "The preview rests on " (evidence.meaning()) "." } }
+    }
 }
 
 /// One of Pawl's lowercase messages, as a sentence.
@@ -21,7 +34,7 @@ pub fn sentence(text: &str) -> String {
     )
 }
 
-pub fn state(state: State) -> Markup {
+pub fn state(state: State) -> Html {
     let tone = match state {
         State::Executed | State::Approved => "good",
         State::AwaitingApproval | State::Running => "warn",
@@ -31,7 +44,7 @@ pub fn state(state: State) -> Markup {
     html! { span.badge.(tone) { (state.name().replace('_', " ")) } }
 }
 
-pub fn risk(risk: crate::plan::Risk, reversible: bool) -> Markup {
+pub fn risk(risk: crate::plan::Risk, reversible: bool) -> Html {
     let tone = ["", "warn", "bad"][risk as usize];
     html! {
         span.badge.(tone) { (risk) " risk" } " "
@@ -39,11 +52,11 @@ pub fn risk(risk: crate::plan::Risk, reversible: bool) -> Markup {
     }
 }
 
-pub fn countdown(until: Timestamp) -> Markup {
+pub fn countdown(until: Timestamp) -> Html {
     html! { time datetime=(until) data-until=(until.0) { (span(until.since(Timestamp::now()))) } }
 }
 
-pub fn moment(at: Timestamp) -> Markup {
+pub fn moment(at: Timestamp) -> Html {
     html! { time datetime=(at) data-at=(at.0) { (format!("{:.19} UTC", at.to_string().replace('T', " "))) } }
 }
 
@@ -63,7 +76,7 @@ pub fn version(details: &PlanDetails) -> String {
 }
 
 /// The first `limit` effects, and how many more there are.
-pub fn effects(plan: &PlanReport, limit: usize) -> Markup {
+pub fn effects(plan: &PlanReport, limit: usize) -> Html {
     html! {
         ol.effects {
             @for report in plan.effects.iter().take(limit) {
@@ -77,13 +90,13 @@ pub fn effects(plan: &PlanReport, limit: usize) -> Markup {
 }
 
 /// Enter in a checkbox or a field presses a form's first button. This one does nothing outside a dialog.
-pub fn no_implicit_submission() -> Markup {
+pub fn no_implicit_submission() -> Html {
     html! { button hidden formmethod="dialog" formnovalidate {} }
 }
 
 impl Viewer {
     /// The reason and the two buttons.
-    pub fn verdicts(&self, needs_reason: bool, may_approve: bool, suffix: &str) -> Markup {
+    pub fn verdicts(&self, needs_reason: bool, may_approve: bool, suffix: &str) -> Html {
         html! {
             (no_implicit_submission())
             label for="reason" { "Reason " span.quiet { @if needs_reason { "(needed to approve)" } @else { "(optional)" } } }

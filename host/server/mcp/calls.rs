@@ -1,14 +1,19 @@
-//! The one path by which a `tools/call` reaches the gate and is cancelled, on either transport.
+//! The one path by which a [`Request`], such as `tools/call`, reaches the gate and is cancelled, on either transport.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rmcp::ErrorData;
 use rmcp::model::RequestId;
+use serde_json::json;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::tool_call::{Reply, ToolCall};
+use super::reply::Reply;
+use super::request::{List, Method, Request};
+use super::{listing, resources};
+use crate::backend::mcp::Progress;
 use crate::error::Result;
 use crate::gate::{Answer, Call, Gate};
 use crate::json;
@@ -55,29 +60,40 @@ impl Calls {
     /// whether a notice cancelled it. Dropping the future abandons the call.
     ///
     /// `reservation` covers the request's memory, and `arrived` is when the request arrived.
-    pub fn answer(
+    /// `notify` takes the progress notifications that come before the reply.
+    pub fn answer<N: Fn(String) + Send + Sync + 'static>(
         self: &Arc<Self>,
         client: Client,
-        mut request: ToolCall,
+        request: Request,
         arguments: String,
         reservation: Reservation,
         arrived: Instant,
-    ) -> impl Future<Output = (Reply, bool)> + use<> {
+        notify: N,
+    ) -> impl Future<Output = (Reply, bool)> + use<N> {
         let call_id = client.call_id(&request.id);
         let new = || Arc::new(self.hangup.child_token());
         let abandon = Arc::clone(self.under_way.lock().entry(call_id.clone()).or_insert_with(new));
         let call = Call {
             caller: client.caller,
-            tool: std::mem::take(&mut request.tool),
+            tool: request.name.clone(),
             arguments,
             abandoned: CancellationToken::clone(&abandon),
             arrived,
             call_id: Some(call_id.clone()),
             resumed: request.resumed,
+            keeps_relayed: true,
+            progress: request.progress_token.clone().map(|token| {
+                Progress(Arc::new(move |mut params| {
+                    params.insert("progressToken".into(), json!(token));
+                    notify(json::to_text(
+                        &json!({ "jsonrpc": "2.0", "method": "notifications/progress", "params": params }),
+                    ));
+                }))
+            }),
         };
         let started = Started { calls: Arc::clone(self), call_id, abandon };
         async move {
-            let reply = request.reply(call_holding(&started.calls.gate, call, reservation).await);
+            let reply = reply(&started.calls.gate, &request, call, reservation).await;
             (reply, started.abandon.is_cancelled() && !started.calls.hangup.is_cancelled())
         }
     }
@@ -100,6 +116,43 @@ impl Drop for Started {
         {
             under_way.remove(&self.call_id);
         }
+    }
+}
+
+async fn reply(gate: &Arc<Gate>, request: &Request, mut call: Call, reservation: Reservation) -> Reply {
+    let route = match request.method {
+        Method::CallTool => None,
+        Method::List(kind) => return Box::pin(list(gate, request, &call.caller, kind)).await,
+        Method::ReadResource => Some(
+            resources::route(&gate.loaded(), &request.name)
+                .map_err(|why| ErrorData::resource_not_found(why, Some(json!({ "uri": request.name })))),
+        ),
+        Method::GetPrompt => Some(
+            resources::route_prompt(&gate.loaded(), &request.name, &call.arguments)
+                .ok_or_else(|| ErrorData::invalid_params("there is no such prompt", None)),
+        ),
+    };
+    match route {
+        Some(Ok(route)) => (call.tool, call.arguments) = route,
+        Some(Err(error)) => return request.error(error),
+        None => {}
+    }
+    match call_holding(gate, call, reservation).await {
+        Ok(answer) => request.reply(answer),
+        Err(no_such_tool) => request.error(ErrorData::invalid_params(no_such_tool.in_full(), None)),
+    }
+}
+
+async fn list(gate: &Gate, request: &Request, caller: &Principal, kind: List) -> Reply {
+    let loaded = gate.loaded();
+    match kind {
+        List::Tools => match gate.tools(caller).await {
+            Ok(tools) => request.list("tools", &listing::describe(&tools)),
+            Err(error) => request.error(ErrorData::internal_error(error.in_full(), None)),
+        },
+        List::Prompts => request.list("prompts", &resources::list_prompts(&loaded, caller)),
+        List::Resources => request.list("resources", &resources::list(&loaded, caller, false).await),
+        List::Templates => request.list("resourceTemplates", &resources::list(&loaded, caller, true).await),
     }
 }
 

@@ -50,7 +50,7 @@
 //! export! { reads: [List], writes: [Delete], routes: [Route::get("/tickets/**")] }
 //! ```
 //!
-//! A plugin reads through [`http`], [`rpc`] and [`files`]. It cannot write: it
+//! A plugin reads through [`http`], [`rpc`], [`mcp`] and [`files`]. It cannot write: it
 //! lists [`Effect`]s in a [`Plan`], and once a person has approved that plan it
 //! asks the host to send them, through [`Run`].
 
@@ -62,6 +62,7 @@ pub mod http;
 mod json;
 mod lockout;
 mod manifest;
+pub mod mcp;
 pub mod net;
 mod page;
 mod plan;
@@ -99,7 +100,7 @@ pub mod prelude {
 
     pub use crate::{
         Auth, Change, Effect, Error, Level, Lockout, Login, Outcome, Page, Paging, Plan, Preflight, ReadTool, Result,
-        Risk, Route, Run, Secret, Sent, WriteTool, export, files, http, log, net, rpc, settings, sleep, wait_for,
+        Risk, Route, Run, Secret, Sent, WriteTool, export, files, http, log, mcp, net, rpc, settings, sleep, wait_for,
         words,
     };
 }

@@ -124,6 +124,10 @@ impl<T: WriteTool> Outcome<T> {
         self
     }
 
+    pub(crate) fn undo_with_json(self, tool: String, arguments: String) -> Self {
+        Self { inverse: Some(Ok(wit::Inverse { tool, arguments })), ..self }
+    }
+
     pub(crate) fn into_wit(self) -> Result<wit::Outcome> {
         Ok(wit::Outcome { output: json::text(&self.output)?, inverse: self.inverse.transpose()? })
     }

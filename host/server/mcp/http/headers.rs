@@ -1,4 +1,4 @@
-//! Checking the headers of a `tools/call` against the Streamable HTTP specification.
+//! Checking the headers of a request against the Streamable HTTP specification.
 
 use axum::http::header::{ACCEPT, AsHeaderName, CONTENT_TYPE};
 use axum::http::{HeaderMap, StatusCode};
@@ -8,7 +8,7 @@ use rmcp::ErrorData;
 use rmcp::model::{ErrorCode, ProtocolVersion};
 
 use crate::server::mcp::refusal::Refusal;
-use crate::server::mcp::tool_call::{STATELESS, ToolCall, Unchecked};
+use crate::server::mcp::request::{Request, STATELESS, Unchecked};
 
 pub const SESSION: &str = "mcp-session-id";
 /// The suffix of the session id of a client that can open links. Nothing else is kept from its handshake.
@@ -21,7 +21,7 @@ pub fn text(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
     values.next().filter(|_| values.next().is_none())?.to_str().ok()
 }
 
-pub fn check(headers: &HeaderMap, call: Unchecked) -> Result<ToolCall, (StatusCode, Refusal)> {
+pub fn check(headers: &HeaderMap, call: Unchecked) -> Result<Request, (StatusCode, Refusal)> {
     let refuse = |status, code, why: &str| {
         Err((status, Refusal::new(ErrorData::new(code, why.to_owned(), None), Some(call.id.clone()))))
     };
@@ -41,9 +41,11 @@ pub fn check(headers: &HeaderMap, call: Unchecked) -> Result<ToolCall, (StatusCo
         return refuse(StatusCode::BAD_REQUEST, ErrorCode::INVALID_REQUEST, why);
     } else if stated.as_ref().is_some_and(|stated| version != Some(stated.as_str())) {
         return mismatch("`MCP-Protocol-Version` must equal the protocolVersion in `_meta`");
-    } else if is_stateless && stated.is_some() && text(headers, "mcp-method") != Some("tools/call") {
+    } else if is_stateless && stated.is_some() && text(headers, "mcp-method") != Some(call.method.0) {
         return mismatch("`Mcp-Method` must equal the request's method");
-    } else if is_stateless && stated.is_some() && !text(headers, "mcp-name").is_some_and(|it| is_name(it, call.tool()))
+    } else if is_stateless
+        && stated.is_some()
+        && call.name.as_ref().is_some_and(|name| !text(headers, "mcp-name").is_some_and(|it| is_name(it, name)))
     {
         return mismatch("`Mcp-Name` must equal the name in the request");
     }

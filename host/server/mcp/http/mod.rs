@@ -11,24 +11,24 @@ use std::sync::Arc;
 use axum::Extension;
 use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
-use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use rmcp::model::{ClientCapabilities, RequestId};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde::Deserialize;
+use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use self::headers::{OPENS_LINKS, SESSION};
-use self::response::{busy, hold_until_written, json, refuse};
+use self::response::{busy, hold_until_written, refuse, respond};
 use super::calls::{Calls, Client};
 use super::message::{Message, id_of};
-use super::tool_call::{Reply, Unchecked};
+use super::request::Unchecked;
 use super::{Server, elicitation};
 use crate::crypto;
 use crate::memory::{self, Reservation};
@@ -36,6 +36,9 @@ use crate::policy::Role;
 use crate::server::auth::Rejection;
 use crate::server::listener::{Connection, MAX_BODY, Peer, read_reserved_body};
 use crate::server::site::Site;
+
+/// Past this, progress is dropped for a client that has stopped reading.
+const MAX_UNSENT_PROGRESS: usize = 256;
 
 #[derive(Clone)]
 pub struct Endpoint {
@@ -80,7 +83,7 @@ impl Endpoint {
             .with_json_response(true)
             .with_max_request_body_bytes(MAX_BODY)
             .disable_allowed_hosts();
-        let server = Server::new(Arc::clone(&site.gate), None, site.stop.clone());
+        let server = Server::new(Arc::clone(&site.gate), site.stop.clone());
         let rmcp = StreamableHttpService::new(move || Ok(server.clone()), Arc::default(), config);
         // Each call is abandoned when its own connection closes, so this shared token is never cancelled.
         Self { calls: Calls::new(Arc::clone(&site.gate), CancellationToken::new()), site, rmcp: Arc::new(rmcp) }
@@ -113,11 +116,14 @@ impl Endpoint {
                     Err(refusal) => return refusal.into_response(),
                 };
                 let id = call.id.clone();
-                let answering = self.calls.answer(client, call, arguments.into(), reservation, arrived);
+                let (sender, progress) =
+                    call.progress_token.as_ref().map(|_| mpsc::channel(MAX_UNSENT_PROGRESS)).unzip();
+                let notify = move |notice| _ = sender.as_ref().map(|sender| sender.try_send(notice));
+                let answering = self.calls.answer(client, call, arguments.into(), reservation, arrived, notify);
                 // Thousands of calls may be waiting, so each keeps only what it needs.
                 drop((parts, envelope));
                 drop(body);
-                (respond(answering.await.0), Some(id))
+                (respond(answering.map(|(reply, _)| reply), progress).await, Some(id))
             }
             Ok(None) => {
                 let outline = Outline::of(&envelope);
@@ -129,8 +135,8 @@ impl Endpoint {
         hold_until_written(response, slot).await.unwrap_or_else(|| busy(id))
     }
 
-    /// Handles any message but `tools/call`.
-    async fn delegate(&self, client: Client, mut parts: Parts, outline: Outline, envelope: Vec<u8>) -> Response {
+    /// Handles the messages that `calls` does not.
+    async fn delegate(&self, client: Client, parts: Parts, outline: Outline, envelope: Vec<u8>) -> Response {
         if let Some(cancelled) = outline.cancels() {
             let noted = self.calls.cancel(&client, cancelled).await;
             return if noted { StatusCode::ACCEPTED } else { StatusCode::SERVICE_UNAVAILABLE }.into_response();
@@ -140,7 +146,6 @@ impl Endpoint {
             // An answer to an elicitation, which is ignored.
             return StatusCode::ACCEPTED.into_response();
         }
-        parts.extensions.insert(client.caller);
         let mut response = self.rmcp.handle(Request::from_parts(parts, Body::from(envelope))).await.into_response();
         if method.as_deref() == Some("initialize") && response.status().is_success() {
             // The session id only distinguishes clients' request ids, and carries no authority.
@@ -182,12 +187,6 @@ pub async fn handle(
         }
         _ => (StatusCode::METHOD_NOT_ALLOWED, [("allow", "POST")]).into_response(),
     }
-}
-
-fn respond(Reply { offer, response }: Reply) -> Response {
-    let Some(offer) = offer else { return json(response) };
-    // Compact JSON has no line break, so each message is one line of data.
-    ([(CONTENT_TYPE, "text/event-stream")], format!("data: {offer}\n\ndata: {response}\n\n")).into_response()
 }
 
 /// The stream that tells clients of revisions before 2026-07-28 that the list of tools has changed.

@@ -29,7 +29,8 @@ use super::calls::{Calls, Client};
 use super::elicitation::opens_links;
 use super::message::{Message, malformed};
 use super::refusal::Refusal;
-use super::tool_call::{Reply, ToolCall, Unchecked};
+use super::reply::Reply;
+use super::request::{Method, Request, Unchecked};
 use crate::error::Result;
 use crate::gate::Gate;
 use crate::json::to_text;
@@ -48,7 +49,7 @@ pub async fn serve(gate: Arc<Gate>, stop: &CancellationToken) -> Result<()> {
     let (outbox, writer) = Outbox::open(pipes::stdout().context("cannot use stdout")?, hangup.clone());
     let input = BufReader::with_capacity(BUFFER, pipes::stdin().context("cannot use stdin")?);
     let client = Client { caller: Principal::local(), session: crate::crypto::random::<16>() };
-    let server = Server::new(Arc::clone(&gate), Some(client.caller.clone()), hangup.clone());
+    let server = Server::new(Arc::clone(&gate), hangup.clone());
     let transport = Stdio {
         input,
         line: Vec::new(),
@@ -113,9 +114,12 @@ impl Stdio {
         Ok(Some(message))
     }
 
-    fn answer(&self, call: ToolCall, arguments: String, reservation: Reservation) {
-        let (id, outbox, counted) = (call.id.clone(), self.outbox.clone(), self.in_flight.calls.add(1));
-        let answering = self.calls.answer(self.client.clone(), call, arguments, reservation, Instant::now());
+    fn answer(&self, call: Request, arguments: String, reservation: Reservation) {
+        let gauge = if matches!(call.method, Method::List(_)) { &self.in_flight.short } else { &self.in_flight.calls };
+        let (id, outbox, progress, counted) = (call.id.clone(), self.outbox.clone(), self.outbox.clone(), gauge.add(1));
+        // Progress is dropped for a client that has stopped reading.
+        let notify = move |notice| _ = (!progress.unwritten.is_full()).then(|| progress.send(notice));
+        let answering = self.calls.answer(self.client.clone(), call, arguments, reservation, Instant::now(), notify);
         tokio::spawn(async move {
             let _counted = counted;
             // A call that was cancelled gets no response.

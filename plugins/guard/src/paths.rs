@@ -1,0 +1,44 @@
+//! Giving each path one spelling.
+
+use pawl_sdk::prelude::*;
+use serde_json::Map;
+
+use crate::recipe::Settings;
+
+/// Makes the recipe's `paths` absolute, with no `.` or `..` in them.
+pub fn resolve(settings: &Settings, mut arguments: Map<String, Value>) -> Result<Map<String, Value>> {
+    for name in &settings.recipe.paths {
+        let Some(Value::String(path)) = arguments.get_mut(name) else { continue };
+        let relative = || Error::invalid(format!("`{name}` must be an absolute path"));
+        // Some servers drop spaces and quotes around a path, and would then act on another file.
+        if path.trim().trim_matches(['"', '\'']) != path {
+            return Err(Error::invalid(format!("`{name}` starts or ends with a space or a quote")));
+        } else if !path.starts_with('/') {
+            let read = settings.relative_to.as_ref().filter(|_| !path.starts_with('~')).ok_or_else(relative)?;
+            let listed = mcp::call(&read.tool, read.arguments.clone().into()).send()?.success()?.text();
+            *path = format!("{}/{path}", listed.lines().find(|line| line.starts_with('/')).ok_or_else(relative)?);
+        }
+        *path = normalized(path);
+    }
+    Ok(arguments)
+}
+
+fn normalized(absolute: &str) -> String {
+    let mut names = Vec::new();
+    for name in absolute.split('/') {
+        match name {
+            "" | "." => {}
+            ".." => _ = names.pop(),
+            name => names.push(name),
+        }
+    }
+    format!("/{}", names.join("/"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn dots_and_doubled_slashes_go() {
+        assert_eq!(super::normalized("/work//tmp/./../../../hr/pay/"), "/hr/pay");
+    }
+}

@@ -1,0 +1,114 @@
+//! Reading a resource's state from the server's results.
+
+use pawl_sdk::mcp::{Call, ToolResult};
+use pawl_sdk::prelude::*;
+
+use crate::recipe::{Read, Settings};
+use crate::template::Scope;
+
+/// Reads states. It keeps the last result, since the items of a list often share one read.
+pub struct Reader<'a> {
+    settings: &'a Settings,
+    last: Option<(Call, Result<Value, String>)>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(settings: &'a Settings) -> Self {
+        Self { settings, last: None }
+    }
+
+    /// The state, or none if the resource is absent. Any error that the recipe does not explain fails the call.
+    pub fn state(&mut self, read: &Read, scope: Scope) -> Result<Option<Value>> {
+        let arguments = Value::from(scope.object(&read.arguments));
+        let call = mcp::call(&read.tool, arguments.clone());
+        let (_, result) = match self.last.take().filter(|(last, _)| *last == call) {
+            Some(same) => self.last.insert(same),
+            None => self.last.insert((call.clone(), content(self.settings, &call.send()?))),
+        };
+        let failed = |why: &str| Error::failed(format!("the read `{}` failed: {}", read.tool, words::excerpt(why)));
+        let whole = match (result, &read.absent) {
+            (Ok(whole), _) => &*whole,
+            // An error often quotes the arguments, which must not be able to supply the text.
+            (Err(why), Some(absent)) if why.contains(absent) && !holds_text(&arguments, absent) => return Ok(None),
+            (Err(why), _) => return Err(failed(why)),
+        };
+        if read.present.as_ref().is_some_and(|pointer| whole.pointer(pointer).is_none_or(Value::is_null)) {
+            return Ok(None);
+        }
+        let at = read.at.as_deref().unwrap_or_default();
+        let part = whole.pointer(at).ok_or_else(|| failed(&format!("its result has nothing at `{at}`")))?;
+        let Some(pattern) = &read.matching else { return Ok(Some(part.clone())) };
+        let pattern = scope.value(pattern).unwrap_or_default();
+        let items = part.as_array().ok_or_else(|| failed(&format!("its result has no list at `{at}`")))?;
+        let kept: Vec<_> = items.iter().filter(|item| matches(item, &pattern)).cloned().collect();
+        Ok((!kept.is_empty()).then(|| kept.into()))
+    }
+}
+
+/// What a result holds, without the parts to ignore, or else the text of its error.
+pub fn content(settings: &Settings, result: &ToolResult) -> Result<Value, String> {
+    let blocks = &result.json()["content"];
+    let mut content = match &result.json()["structuredContent"] {
+        _ if result.is_error() => return Err(result.text()),
+        _ if settings.json => {
+            serde_json::from_str(&result.text()).map_err(|_| format!("not JSON: {}", result.text()))?
+        }
+        Value::Null if blocks.as_array().into_iter().flatten().all(|it| it["type"] == "text") => result.text().into(),
+        Value::Null => blocks.clone(),
+        structured => structured.clone(),
+    };
+    if let Some(error) = settings.error.as_ref().and_then(|at| content.pointer(at)).filter(|it| !it.is_null()) {
+        return Err(error.as_str().map_or_else(|| error.to_string(), Into::into));
+    }
+    for part in &settings.recipe.ignore {
+        match part.strip_prefix('/') {
+            Some(pointer) => remove_at(&mut content, &pointer.split('/').collect::<Vec<_>>()),
+            None => remove_lines(&mut content, part),
+        }
+    }
+    Ok(content)
+}
+
+fn children(value: &mut Value) -> Vec<(String, &mut Value)> {
+    match value {
+        Value::Object(fields) => fields.iter_mut().map(|(key, field)| (key.clone(), field)).collect(),
+        Value::Array(items) => items.iter_mut().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn remove_at(value: &mut Value, keys: &[&str]) {
+    match (keys, value) {
+        ([last], Value::Object(fields)) => fields.retain(|key, _| key != last && *last != "*"),
+        ([first, rest @ ..], value) => {
+            let matching = children(value).into_iter().filter(|(key, _)| key == first || *first == "*");
+            matching.for_each(|(_, child)| remove_at(child, rest));
+        }
+        ([], _) => {}
+    }
+}
+
+fn remove_lines(value: &mut Value, start: &str) {
+    match value {
+        Value::String(text) => *text = text.split_inclusive('\n').filter(|line| !line.starts_with(start)).collect(),
+        other => children(other).into_iter().for_each(|(_, child)| remove_lines(child, start)),
+    }
+}
+
+fn matches(item: &Value, pattern: &Value) -> bool {
+    match pattern {
+        Value::Array(choices) => choices.iter().any(|choice| matches(item, choice)),
+        Value::Object(fields) => fields.iter().all(|(key, field)| item[key] == *field),
+        other => item == other,
+    }
+}
+
+/// Whether any string in a value holds this text.
+pub fn holds_text(value: &Value, text: &str) -> bool {
+    match value {
+        Value::String(string) => string.contains(text),
+        Value::Array(items) => items.iter().any(|item| holds_text(item, text)),
+        Value::Object(fields) => fields.values().any(|field| holds_text(field, text)),
+        _ => false,
+    }
+}

@@ -1,0 +1,195 @@
+//! Any write: what it would change, the one call that does it, and how to undo that.
+
+use pawl_sdk::prelude::*;
+use serde_json::Map;
+use sha2::{Digest, Sha256};
+
+use crate::paths;
+use crate::recipe::{Call, ChangeRecipe, Needs, Settings};
+use crate::state::{Reader, content, holds_text};
+use crate::template::Scope;
+
+/// The largest state that a plan holds. An undo must be able to send it back as an argument.
+const MAX_STATE: usize = 512 << 10;
+/// What a read gives in place of bytes that are not text, and of a credential.
+const NOT_THE_ORIGINAL: [&str; 2] = ["\u{fffd}", "[redacted]"];
+
+/// Calls one of the server's write tools.
+#[derive(Deserialize, JsonSchema)]
+pub struct Write {
+    #[serde(flatten)]
+    arguments: Map<String, Value>,
+}
+
+/// One resource that a call may change.
+struct Subject<'a> {
+    recipe: &'a ChangeRecipe,
+    scope: Scope<'a>,
+    /// Its position among the call's subjects, which starts its change's fingerprint.
+    position: usize,
+}
+
+impl WriteTool for Write {
+    const NAME: &str = "write";
+    // The host raises and narrows these for each of the server's tools.
+    const RISK: Risk = Risk::Low;
+    const REVERSIBLE: bool = true;
+    type Found = Plan;
+    type Output = Value;
+
+    fn preflight(&self) -> Result<Preflight<Self>> {
+        let settings: Settings = settings()?;
+        let arguments = paths::resolve(&settings, self.arguments.clone())?;
+        let (mut reader, mut changes, mut reasons) = (Reader::new(&settings), Vec::new(), Vec::new());
+        for subject in subjects(&settings, &arguments) {
+            match subject.change(&settings, &mut reader)? {
+                Ok(change) => changes.push(change),
+                Err(reason) => reasons.push(reason),
+            }
+        }
+        if changes.is_empty() {
+            let why = if reasons.is_empty() { "the list is empty".into() } else { words::few(reasons, 5).join("; ") };
+            return Ok(Preflight::no_op(why, json!({})));
+        }
+        plan(&settings, arguments, changes).map(Preflight::Proceed)
+    }
+
+    fn dry_run(&self, plan: Plan) -> Result<Plan> {
+        Ok(plan)
+    }
+
+    fn execute(&self, run: &mut Run) -> Result<Outcome<Self>> {
+        let settings: Settings = settings()?;
+        let arguments = paths::resolve(&settings, self.arguments.clone())?;
+        let result = run.fire_mcp()?;
+        if let (Some(_), Err(why)) = (&settings.error, content(&settings, &result)) {
+            return Err(Error::failed(format!("the server said: {}", words::excerpt(&why))));
+        }
+        let subjects = subjects(&settings, &arguments);
+        let subject_of = |change: &Change| subjects.get(change.fingerprint.split(' ').next()?.parse::<usize>().ok()?);
+        let changed: Vec<_> = run.changes().iter().filter_map(|change| Some((subject_of(change)?, change))).collect();
+        if settings.recipe.read_back {
+            let mut reader = Reader::new(&settings);
+            changed.iter().try_for_each(|(subject, change)| subject.read_back(change, &mut reader))?;
+        }
+        // The host makes the server's own result the output.
+        let outcome = Outcome::new(Value::Null);
+        Ok(match &settings.recipe.inverse {
+            Some(inverse) => outcome.undo_with_call(inverse_call(inverse, &settings, &changed)),
+            None => outcome,
+        })
+    }
+}
+
+fn subjects<'a>(settings: &'a Settings, arguments: &'a Map<String, Value>) -> Vec<Subject<'a>> {
+    let list = settings.recipe.each.as_ref().and_then(|name| arguments.get(name)?.as_array());
+    let items: Vec<_> = list.map_or(vec![None], |list| list.iter().map(Some).collect());
+    let pairs = items.into_iter().flat_map(|item| settings.recipe.changes.iter().map(move |recipe| (item, recipe)));
+    let subject =
+        |(position, (item, recipe))| Subject { recipe, scope: Scope { item, ..Scope::of(arguments) }, position };
+    pairs.enumerate().map(subject).collect()
+}
+
+impl Subject<'_> {
+    /// The inner error says why this resource needs no change.
+    fn change(&self, settings: &Settings, reader: &mut Reader) -> Result<Result<Change, String>> {
+        let Self { recipe, scope, position } = self;
+        let resource = recipe.resource.as_ref().map_or_else(|| settings.tool.clone(), |it| scope.text(it));
+        if resource.is_empty() {
+            return Err(Error::invalid("the arguments name no resource"));
+        }
+        let before = recipe.before.as_ref().map(|read| reader.state(read, *scope)).transpose()?.flatten();
+        match (recipe.needs, &before) {
+            (Some(Needs::Present), None) => return Ok(Err(format!("`{resource}` does not exist"))),
+            (Some(Needs::Missing), Some(_)) => return Ok(Err(format!("`{resource}` exists already"))),
+            (Some(Needs::Existing), None) => return Err(Error::refused(format!("`{resource}` does not exist"))),
+            (Some(Needs::Absent), Some(_)) => return Err(Error::refused(format!("`{resource}` exists already"))),
+            _ => {}
+        }
+        let after = match recipe.after.as_ref().and_then(|it| Scope { before: before.as_ref(), ..*scope }.value(it)) {
+            Some(after) if before.as_ref() == Some(&after) && !is_inexact(&after) => {
+                return Ok(Err(format!("`{resource}` is already as asked")));
+            }
+            None if recipe.removes.unwrap_or(recipe.needs == Some(Needs::Present)) => None,
+            after => Some(after.unwrap_or_else(unknown)),
+        };
+        let action = recipe.action.clone().unwrap_or_else(|| settings.tool.clone());
+        Ok(Ok(Change { action, resource, fingerprint: position.to_string(), before, after }))
+    }
+
+    fn read_back(&self, change: &Change, reader: &mut Reader) -> Result<()> {
+        let Some(read) = &self.recipe.before else { return Ok(()) };
+        let is_expected = match (reader.state(read, self.scope)?, &change.after) {
+            (Some(now), Some(after)) => now == *after || *after == unknown() || is_inexact(&now),
+            (now, after) => now.is_none() && after.is_none(),
+        };
+        let differs = || format!("the server reported success, but `{}` is not as it was planned", change.resource);
+        is_expected.then_some(()).ok_or_else(|| Error::failed(differs()))
+    }
+}
+
+/// The host shows this as a state that was not previewed.
+fn unknown() -> Value {
+    json!({ "$unknown": true })
+}
+
+/// Whether a state may not be exactly what the server holds.
+fn is_inexact(state: &Value) -> bool {
+    NOT_THE_ORIGINAL.iter().any(|mark| holds_text(state, mark))
+}
+
+fn digest(value: &Value) -> String {
+    Sha256::digest(value.to_string()).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn plan(settings: &Settings, arguments: Map<String, Value>, mut changes: Vec<Change>) -> Result<Plan> {
+    let Settings { tool, recipe, .. } = settings;
+    let mut plan = Plan::new(match (&recipe.summary, &changes[..]) {
+        (Some(summary), _) => Scope::of(&arguments).text(summary),
+        (None, [only]) if only.resource == *tool => format!("Call {tool}"),
+        (None, _) => format!("Call {tool} on {}", words::few(changes.iter().map(|it| &it.resource), 3).join(", ")),
+    });
+    let call = mcp::call(tool, arguments.into());
+    if let (Some(_), Some(first)) = (&recipe.dry_run, changes.first_mut()) {
+        let refused = |why: String| Error::refused(format!("the server's dry run failed: {}", words::excerpt(&why)));
+        let said = content(settings, &call.dry_run()?).map_err(refused)?;
+        // Notes are outside the digest, so this is what binds the approval to them.
+        first.fingerprint += &format!(" {}", digest(&said));
+        plan = plan.note(format!("The server's dry run says:\n{}", readable(&said)));
+    }
+    let inverse_needs_before = recipe.inverse.as_ref().is_some_and(|it| holds_text(&json!(it.arguments), "{$before"));
+    for mut change in changes {
+        let too_large = change.before.as_ref().filter(|before| before.to_string().len() > MAX_STATE);
+        let is_lost = too_large.is_some() || change.before.as_ref().is_some_and(is_inexact);
+        change.before = too_large.map(|before| json!({ "too_large_to_show": digest(before) })).or(change.before);
+        if inverse_needs_before && is_lost {
+            let note =
+                format!("`{}` cannot be read back exactly, so what it holds cannot be restored", change.resource);
+            plan = plan.irreversible().risk(Risk::High).note(note);
+        } else if inverse_needs_before && change.before.is_none() {
+            plan = plan.irreversible();
+        }
+        plan = plan.change(change);
+    }
+    Ok(plan.effect(call))
+}
+
+/// Text as it is, also where a server wraps it in an object of one field, and anything else as indented JSON.
+fn readable(content: &Value) -> String {
+    let only = content.as_object().filter(|fields| fields.len() == 1).and_then(|fields| fields.values().next());
+    only.unwrap_or(content).as_str().map_or_else(|| format!("{content:#}"), |text| text.trim_end().into())
+}
+
+/// It is filled from the main change. Under `each`, list arguments gather what every changed item gives.
+fn inverse_call(inverse: &Call, settings: &Settings, changed: &[(&Subject, &Change)]) -> mcp::Call {
+    let mut arguments = Map::new();
+    for (subject, change) in changed.iter().filter(|(it, _)| it.position % settings.recipe.changes.len() == 0) {
+        for (name, value) in (Scope { before: change.before.as_ref(), ..subject.scope }).object(&inverse.arguments) {
+            match (arguments.get_mut(&name), value) {
+                (Some(Value::Array(gathered)), Value::Array(more)) => gathered.extend(more),
+                (_, value) => _ = arguments.insert(name, value),
+            }
+        }
+    }
+    mcp::call(&inverse.tool, arguments.into())
+}
