@@ -1,9 +1,9 @@
-//! Making the files that Pawl keeps in its home.
+//! Paths as people write them, and the files that Pawl keeps in its home.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Opens a file for reading and writing, and creates it owner-only if it is missing.
 pub fn open_private(path: &Path) -> io::Result<File> {
@@ -12,11 +12,61 @@ pub fn open_private(path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
+/// Replaces a file's contents in one step, through any link to it, and keeps its owner and its mode. A new file is
+/// owner-only.
+pub fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let dir = path.parent().unwrap_or(&path);
+    let mut file = tempfile::NamedTempFile::new_in(dir)?;
+    file.write_all(text.as_bytes())?;
+    match path.metadata() {
+        Ok(original) => {
+            fchown(&file, Some(original.uid()), Some(original.gid()))?;
+            file.as_file().set_permissions(original.permissions())?;
+        }
+        Err(_) => inherit_owner(file.as_file(), &path),
+    }
+    file.as_file().sync_all()?;
+    file.persist(&path)?;
+    File::open(dir)?.sync_all()
+}
+
 /// Under sudo, gives a file to the owner of its directory, so that the service can still use it.
 pub fn inherit_owner(file: &File, path: &Path) {
     if rustix::process::geteuid().is_root()
         && let Some(Ok(dir)) = path.parent().map(Path::metadata)
     {
         _ = fchown(file, Some(dir.uid()), Some(dir.gid()));
+    }
+}
+
+/// A path with a leading `~` replaced by the user's home directory. A client's JSON and a TOML file pass through no shell.
+pub fn expand(path: impl AsRef<Path>) -> PathBuf {
+    match (path.as_ref().strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(user)) => user.join(rest),
+        _ => path.as_ref().into(),
+    }
+}
+
+/// A path from the configuration. A relative one starts at Pawl's home.
+pub fn resolve(home: &Path, path: impl AsRef<Path>) -> PathBuf {
+    home.join(expand(path))
+}
+
+/// What a command needs in order to find this home from any shell: nothing for `~/.pawl`, and otherwise `--home`.
+pub fn home_flag(home: &Path) -> String {
+    match expand("~/.pawl").canonicalize() {
+        Ok(usual) if usual == home => String::new(),
+        _ => format!(" --home {}", quoted(home)),
+    }
+}
+
+/// A path as one word of a shell command.
+pub fn quoted(path: &Path) -> String {
+    let path = path.display().to_string();
+    if path.chars().all(|it| it.is_alphanumeric() || "/._-".contains(it)) {
+        path
+    } else {
+        format!("'{}'", path.replace('\'', r"'\''"))
     }
 }

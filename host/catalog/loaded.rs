@@ -39,6 +39,11 @@ impl LoadedConfig {
             tracing::error!("{}", escape(&refusal.message));
         }
         config.policy.index(catalog.tools.values().map(|tool| (tool.name.as_str(), tool.writes())));
+        for (name, server) in &catalog.servers {
+            if let Some(clients) = &config.servers[name].clients {
+                config.policy.clients.extend(server.tools().into_iter().map(|tool| (tool.name, clients.clone())));
+            }
+        }
         Ok(Self { receivers: webhook::receivers(&config), config, catalog, loader })
     }
 

@@ -16,12 +16,17 @@ pub fn run(shell: &Shell) -> Result<()> {
         Some(default) if default == path => String::new(),
         _ => format!(" --home {}", quoted(&path)),
     };
+    let notice = token_notice(&token);
     let text = format!(
         "Pawl's home is {home}.\n\n\
-         This is the token of the user `admin`. It is shown once. Keep it where no agent can read it:\n\n  {token}\n\n\
+         {notice}\n\n\
          Paste this into your MCP client's configuration:\n\n{client:#}\n\n\
          Writes are off. Next, turn them on with that token:\n\n  pawl{flag} read-only off"
     );
     shell.report(json!({ "admin_token": token, "home": home, "client": client }), text);
     Ok(())
+}
+
+pub fn token_notice(token: &str) -> String {
+    format!("This is the token of the user `admin`. It is shown once. Keep it where no agent can read it:\n\n  {token}")
 }

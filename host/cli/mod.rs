@@ -15,6 +15,7 @@ mod read_only;
 mod render;
 mod serve;
 mod server;
+mod setup;
 mod shell;
 mod store;
 mod unknown;
@@ -34,7 +35,7 @@ use shell::Shell;
 
 /// An MCP server that sandboxes its tools, and lets no write run without a preview and a person's approval.
 #[derive(Parser)]
-#[command(name = "pawl", version, after_help = "Start with `pawl demo`, then `pawl init`.")]
+#[command(name = "pawl", version, after_help = "Start with `pawl demo`, then `pawl setup`.")]
 struct Cli {
     /// The directory with pawl.toml and the store [default: $PAWL_HOME, or ~/.pawl]
     #[arg(long, global = true, conflicts_with = "server", value_name = "DIR")]
@@ -52,6 +53,8 @@ struct Cli {
 enum Command {
     /// Show the whole story in a scratch home
     Demo,
+    /// Make a home, add Pawl to your MCP clients, and move their servers behind it
+    Setup(setup::Setup),
     /// Make a home, and print its admin's token
     Init,
     /// Serve MCP, on stdio or over HTTP
@@ -132,6 +135,7 @@ impl Command {
     async fn run(self, shell: &Shell) -> Result<()> {
         match self {
             Self::Demo => demo::run(shell).await,
+            Self::Setup(setup) => setup.run(shell).await,
             Self::Init => init::run(shell),
             Self::Serve(serve) => serve.run(shell).await,
             Self::Call(call) => call.run(shell).await,

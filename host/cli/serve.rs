@@ -15,6 +15,9 @@ pub struct Serve {
     /// Serve MCP at /mcp and the console at /, in place of stdio
     #[arg(long, value_name = "ADDR")]
     pub http: Option<String>,
+    /// The client that starts this process. It is also offered the servers whose `clients` name it
+    #[arg(long, value_name = "NAME", conflicts_with = "http")]
+    client: Option<String>,
     /// Hide and refuse every write in this process, whatever the store says
     #[arg(long)]
     read_only: bool,
@@ -42,7 +45,7 @@ impl Serve {
                 }
                 None => {
                     server::serve_console(&gate, Arc::clone(&services), stop.clone())?;
-                    server::serve_stdio(Arc::clone(&gate), &stop).await
+                    server::serve_stdio(Arc::clone(&gate), self.client.as_deref(), &stop).await
                 }
             }
         };

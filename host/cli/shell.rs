@@ -186,7 +186,7 @@ impl Shell {
 }
 
 /// An empty variable counts as unset.
-fn variable(name: &str) -> Option<PathBuf> {
+pub fn variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(Into::into)
 }
 

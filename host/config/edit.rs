@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::Write;
-use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 use toml_edit::{DocumentMut, Item, Table, Value};
@@ -120,16 +118,6 @@ impl Edit {
             return Err(Error::new(format!("{} was edited meanwhile, so nothing was changed", path.display()))
                 .help("try again"));
         }
-        let replace = || -> std::io::Result<()> {
-            let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&self.home))?;
-            file.write_all(self.text().as_bytes())?;
-            // Under sudo, the file must keep its owner so that the service can still read it.
-            let original = path.metadata()?;
-            fchown(&file, Some(original.uid()), Some(original.gid()))?;
-            file.as_file().set_permissions(original.permissions())?;
-            file.as_file().sync_all()?;
-            Ok(file.persist(&path).map(drop)?)
-        };
-        Ok(replace().with_context(|| format!("cannot write {}", path.display()))?)
+        Ok(crate::files::replace(&path, &self.text()).with_context(|| format!("cannot write {}", path.display()))?)
     }
 }

@@ -211,6 +211,7 @@ impl Config {
             open_requests: document.open_requests.map_or(OPEN_REQUESTS, NonZeroUsize::get),
             has_oidc: document.oidc.is_some(),
             by_tool: Default::default(),
+            clients: Default::default(),
         };
         let Document { read_only, plugins, servers, console, http, oidc, webhooks, .. } = document;
         let servers = servers.into_iter().map(|(name, server)| (name.into_inner(), server)).collect();

@@ -25,6 +25,8 @@ pub struct ServerConfig {
     pub cwd: Option<PathBuf>,
     pub env: BTreeMap<String, SecretSource>,
     pub start_timeout: Span,
+    /// The only clients that it is offered to, as `pawl serve --client` names them.
+    pub clients: Option<Vec<String>>,
     /// `bundled:NAME`, or a path.
     pub recipes: Option<Spanned<String>>,
     /// The digest of the definitions that were accepted.
@@ -59,6 +61,7 @@ struct Table {
     #[serde(default)]
     env: BTreeMap<String, SecretSource>,
     start_timeout: Option<Span>,
+    clients: Option<Vec<String>>,
     url: Option<Spanned<Endpoint>>,
     credential: Option<Spanned<SecretSource>>,
     ca_file: Option<Spanned<PathBuf>>,
@@ -80,7 +83,7 @@ impl TryFrom<Table> for ServerConfig {
     type Error = String;
 
     fn try_from(table: Table) -> Result<Self, String> {
-        let Table { command, cwd, env, recipes, tools, mut limits, .. } = table;
+        let Table { command, cwd, env, clients, recipes, tools, mut limits, .. } = table;
         let Table { url, credential, ca_file, fingerprint, headers, sha256, settings, .. } = table;
         let pins =
             table.pins.ok_or("this server has no `pins`; remove the table, and add it with `pawl server add`")?;
@@ -102,7 +105,7 @@ impl TryFrom<Table> for ServerConfig {
         };
         // A first `npx` downloads its package before it answers.
         let start_timeout = table.start_timeout.unwrap_or(Span::seconds(60));
-        Ok(Self { command, cwd, env, start_timeout, recipes, pins: pins.into_inner(), tools, instance })
+        Ok(Self { command, cwd, env, start_timeout, clients, recipes, pins: pins.into_inner(), tools, instance })
     }
 }
 

@@ -27,7 +27,7 @@ impl Write {
         id: &str,
         has_token: bool,
     ) -> Answered<Self> {
-        let plan = own_plan(store, caller, id).await.map_err(|mut stop| {
+        let plan = own_plan(store, loaded, caller, id).await.map_err(|mut stop| {
             // If the store is down, the undo that a token names may have run.
             stop.changed = (has_token && stop.status != Status::Invalid).then_some(None);
             stop

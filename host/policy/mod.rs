@@ -48,6 +48,8 @@ pub struct Policy {
     pub has_oidc: bool,
     /// The rules that apply to each tool, so that a call evaluates only those.
     pub by_tool: HashMap<String, Vec<usize>>,
+    /// For each tool of a server that has `clients`, those clients.
+    pub clients: HashMap<String, Vec<String>>,
 }
 
 impl Policy {
@@ -70,8 +72,16 @@ impl Policy {
         any(&self.allow, tool)
     }
 
+    /// Whether `tool` is offered to the client through which `caller` calls.
+    pub fn reaches(&self, tool: &str, caller: &Principal) -> bool {
+        self.clients.get(tool).is_none_or(|clients| caller.is_among(clients))
+    }
+
     /// Whether `caller` may call `tool` at all. The error says what forbids it.
     pub fn admit(&self, tool: &str, caller: &Principal) -> Result<(), String> {
+        if !self.reaches(tool, caller) {
+            return Err(format!("`{tool}` is only for the clients that its server's `clients` names"));
+        }
         if !self.allows(tool) {
             return Err(format!("`{tool}` is not in the `allow` list"));
         }

@@ -51,17 +51,32 @@ pub struct Principal {
     /// For an agent, the person who is responsible for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) owner: Option<String>,
+    /// On stdio, the client that the call comes through, which is empty if it was not named.
+    #[serde(skip)]
+    pub(crate) client: Option<String>,
 }
 
 impl Principal {
     /// The agent `local`, which needs no token: whoever can open the home is already trusted with it.
     pub fn local() -> Self {
-        Self { id: LOCAL.into(), name: LOCAL.into(), role: Role::Agent, owner: None }
+        Self { id: LOCAL.into(), name: LOCAL.into(), role: Role::Agent, owner: None, client: None }
+    }
+
+    /// `local`, calling through an MCP client.
+    pub(crate) fn on_stdio(client: Option<&str>) -> Self {
+        Self { client: Some(client.unwrap_or_default().into()), ..Self::local() }
+    }
+
+    /// Whether a server that is only for these clients is for this caller. `claude:/work/shop` is a client of its own,
+    /// and also counts as `claude`. Pawl's own commands, such as `pawl call`, go through no client and reach them all.
+    pub(crate) fn is_among(&self, clients: &[String]) -> bool {
+        let is_listed = |client: &str| clients.iter().any(|it| it == client || client.split(':').next() == Some(it));
+        self.is_local() && self.client.as_deref().is_none_or(|client| !client.is_empty() && is_listed(client))
     }
 
     /// Someone who was authenticated by the identity provider, and is not listed in the store.
     pub(crate) fn from_oidc(issuer: &str, subject: &str, name: &str, role: Role) -> Self {
-        Self { id: format!("{OIDC}{issuer} {subject}"), name: name.into(), role, owner: None }
+        Self { id: format!("{OIDC}{issuer} {subject}"), name: name.into(), role, owner: None, client: None }
     }
 
     /// The agent that acts for this person. It has their name, but an id of its own and none of their rights.
@@ -71,13 +86,14 @@ impl Principal {
             owner: Some(self.name.clone()),
             name: self.name,
             role: Role::Agent,
+            client: None,
         }
     }
 
     /// The agent from the identity provider that has this id and name.
     pub(crate) fn oidc_agent(id: &str, name: &str) -> Self {
         let owner = id.starts_with(AGENT_OF).then(|| name.into());
-        Self { id: id.into(), name: name.into(), role: Role::Agent, owner }
+        Self { id: id.into(), name: name.into(), role: Role::Agent, owner, client: None }
     }
 
     /// The id of the person that this agent was made from by [`into_agent`](Self::into_agent).

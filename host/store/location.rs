@@ -32,6 +32,11 @@ impl Location {
         })
     }
 
+    /// Whether it is a SQLite file that has not been made.
+    pub fn is_missing(&self) -> bool {
+        self.file().is_some_and(|file| file.path.try_exists().is_ok_and(|exists| !exists))
+    }
+
     pub(super) fn in_file(path: PathBuf) -> Self {
         Self::Sqlite(SqliteFile::new(path, Clock::default()).into())
     }

@@ -14,6 +14,7 @@ fn decode(row: Row) -> Result<Principal> {
         name: row.text(1)?.into(),
         role: row.named(2)?,
         owner: row.optional_text(3)?.map(Into::into),
+        client: None,
     })
 }
 

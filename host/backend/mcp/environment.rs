@@ -33,15 +33,18 @@ impl Environment {
         let is_path = |value: &str| {
             Path::new(value).parent().is_some_and(|dir| dir.is_absolute() && dir.parent().is_some() && dir.is_dir())
         };
-        let is_secret =
-            |(name, value): &(&String, &String)| match SECRET_NAMES.iter().any(|it| name.to_uppercase().contains(it)) {
-                true => !["0", "1", "true", "false"].contains(&value.as_str()),
-                false => !could_occur_by_chance(value) && !is_path(value),
-            };
+        let is_secret = |(name, value): &(&String, &String)| match names_a_secret(name) {
+            true => !["0", "1", "true", "false"].contains(&value.as_str()),
+            false => !could_occur_by_chance(value) && !is_path(value),
+        };
         let with_password = |(_, value): (_, &String)| {
             let password = url::Url::parse(value).ok().and_then(|url| url.password().map(String::from));
             password.filter(|it| !could_occur_by_chance(it)).into_iter().chain([value.clone()])
         };
         self.0.iter().filter(is_secret).flat_map(with_password).collect()
     }
+}
+
+pub fn names_a_secret(name: &str) -> bool {
+    SECRET_NAMES.iter().any(|word| name.to_uppercase().contains(word))
 }

@@ -26,7 +26,7 @@ use tokio::time::timeout;
 
 use connection::Connection;
 pub use definitions::{Definitions, Resources, digest_of};
-pub use environment::Environment;
+pub use environment::{Environment, names_a_secret};
 pub use message::Progress;
 use message::Request;
 pub use supervisor::Item;

@@ -6,8 +6,8 @@ use anyhow::Context;
 use toml_edit::{Array, InlineTable};
 
 use super::files::NewFiles;
-use super::{fetch, review, until_interrupted};
-use crate::catalog::server::{RecipesFile, pins};
+use super::{discover, review, until_interrupted};
+use crate::catalog::server::RecipesFile;
 use crate::catalog::{Loader, nearest};
 use crate::cli::plugin::inspect;
 use crate::cli::shell::Shell;
@@ -69,10 +69,7 @@ impl Add {
         // A mistake in the file is found before a slow start.
         RecipesFile::read(named.as_deref(), &home)?.proposals()?;
 
-        let definitions = fetch(name, &edit.outcome()?).await?;
-        let recipes = named.or_else(|| RecipesFile::bundled_for(&definitions.name));
-        recipes.iter().for_each(|recipes| edit.set(name, &["recipes"], recipes));
-        let mut uses = pins::propose(name, &definitions, &RecipesFile::read(recipes.as_deref(), &home)?)?;
+        let (definitions, mut uses) = discover(&mut edit, &files, named).await?;
         for tool in &self.without {
             let absent = Error::new(format!("the server has no tool `{tool}`")).help(nearest(tool, uses.keys()));
             *uses.get_mut(tool).ok_or(absent)? = Use::Off;
@@ -80,7 +77,7 @@ impl Add {
         let (config, catalog) = review::stage(&mut edit, &files, &definitions, &uses).await?;
         let (table, server) = (&config.servers[name], &catalog.servers[name]);
         shell.say(format!("{}\n\n{}\n", escape(&review::address(table)), review::tools(server, &definitions)));
-        recipes.iter().for_each(|recipes| shell.say(format!("Recipes: {}", escape(recipes))));
+        table.recipes.iter().for_each(|recipes| shell.say(format!("Recipes: {}", escape(recipes.get_ref()))));
         shell.say(format!("It has {}. Reads run unasked, so check that each only reads.", server.summary()));
         review::ask(shell, self.yes).await?;
         edit.commit()?;

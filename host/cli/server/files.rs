@@ -55,6 +55,7 @@ pub fn remove_unused(config: &Config, server: &str) {
             table
                 .env
                 .values()
+                .chain(table.instance.credential.as_ref().map(toml::Spanned::get_ref))
                 .filter_map(|it| if let SecretSource::File(path) = it { Some(home.join(path)) } else { None }),
         );
     }

@@ -5,12 +5,19 @@ mod files;
 mod review;
 mod update;
 
+use std::collections::BTreeMap;
+use std::path::Path;
+
 use serde_json::json;
+
+pub use files::NewFiles;
+pub use review::stage;
 
 use super::shell::{Shell, interruption};
 use crate::backend::mcp::{Definitions, Launch};
+use crate::catalog::server::{RecipesFile, pins};
 use crate::catalog::{Catalog, Loader};
-use crate::config::{Config, Edit, Section};
+use crate::config::{Config, Edit, Section, Use};
 use crate::error::{Error, Result};
 use crate::text::escape;
 
@@ -48,6 +55,19 @@ async fn fetch(name: &str, config: &Config) -> Result<Definitions> {
     Definitions::fetch(&launch).await.map_err(|fault| unchanged(fault.to_string()))
 }
 
+/// Starts a server that is being added, and proposes a use for each tool. With no `recipes`, it gets any bundled ones.
+pub async fn discover(
+    edit: &mut Edit,
+    &NewFiles { home, server: name }: &NewFiles<'_>,
+    recipes: Option<String>,
+) -> Result<(Definitions, BTreeMap<String, Use>)> {
+    let definitions = fetch(name, &edit.outcome()?).await?;
+    let recipes = recipes.or_else(|| RecipesFile::bundled_for(&definitions.name));
+    recipes.iter().for_each(|recipes| edit.set(name, &["recipes"], recipes));
+    let uses = pins::propose(name, &definitions, &RecipesFile::read(recipes.as_deref(), home)?)?;
+    Ok((definitions, uses))
+}
+
 /// Runs work that cleans up when it is dropped, so that Ctrl-C leaves nothing behind.
 async fn until_interrupted(work: impl Future<Output = Result<()>>) -> Result<()> {
     let done = interruption()?.run_until_cancelled_owned(work).await;
@@ -71,7 +91,13 @@ async fn list(shell: &Shell) -> Result<()> {
 }
 
 async fn remove(shell: &Shell, name: &str) -> Result<()> {
-    let mut edit = Edit::begin(&shell.home()?, Section::Servers)?;
+    take_out(&shell.home()?, name).await?;
+    shell.report(json!({ "removed": name }), format!("Removed `{name}`."));
+    Ok(())
+}
+
+pub async fn take_out(home: &Path, name: &str) -> Result<()> {
+    let mut edit = Edit::begin(home, Section::Servers)?;
     if !edit.remove(name) {
         return Err(no_such_server(name));
     }
@@ -80,6 +106,5 @@ async fn remove(shell: &Shell, name: &str) -> Result<()> {
     Catalog::load(&config, &Loader::new(&config.home), None).await.map_err(in_use)?;
     edit.commit()?;
     files::remove_unused(&config, name);
-    shell.report(json!({ "removed": name }), format!("Removed `{name}`."));
     Ok(())
 }

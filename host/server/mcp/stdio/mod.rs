@@ -44,11 +44,11 @@ const BUFFER: usize = 128 << 10;
 const STALLED: Duration = Duration::from_secs(1);
 
 /// Serves the agent `local` until it leaves or `stop` is cancelled.
-pub async fn serve(gate: Arc<Gate>, stop: &CancellationToken) -> Result<()> {
+pub async fn serve(gate: Arc<Gate>, client: Option<&str>, stop: &CancellationToken) -> Result<()> {
     let hangup = stop.child_token();
     let (outbox, writer) = Outbox::open(pipes::stdout().context("cannot use stdout")?, hangup.clone());
     let input = BufReader::with_capacity(BUFFER, pipes::stdin().context("cannot use stdin")?);
-    let client = Client { caller: Principal::local(), session: crate::crypto::random::<16>() };
+    let client = Client { caller: Principal::on_stdio(client), session: crate::crypto::random::<16>() };
     let server = Server::new(Arc::clone(&gate), hangup.clone());
     let transport = Stdio {
         input,
