@@ -6,6 +6,7 @@ use std::path::Path;
 
 use crate::config::{self, Config};
 use crate::error::Result;
+use crate::files::resolve;
 use crate::store::{Location, Store};
 use anyhow::Context;
 
@@ -23,7 +24,7 @@ pub fn init(home: &Path) -> Result<String> {
         .plugins
         .values()
         .flat_map(|plugin| plugin.dirs.values())
-        .try_for_each(|dir| make_private(&home.join(dir)))?;
+        .try_for_each(|dir| make_private(&resolve(home, dir)))?;
     let token = Store::create(&Location::of(&config.home, &config.store, Default::default())?)?;
     // An error here would lose the admin's token, so it is ignored. A missing key is created when it is needed.
     _ = crate::gate::SecretKey::create(&config.home);

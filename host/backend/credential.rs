@@ -64,7 +64,15 @@ impl Credentials {
     /// Read at each use, so that a rotated file takes effect at the next request or login.
     fn secret(&self, access: Access) -> Result<Option<String>, Fault> {
         let source = self.write.as_ref().filter(|_| access == Access::Write).or(self.read.as_ref());
-        source.map(|source| source.read().map_err(Fault::Unavailable)).transpose()
+        source.map(|source| self.read_from(source).map_err(Fault::Unavailable)).transpose()
+    }
+
+    /// A file with the lines `key=…` and `secret=…`, as OPNsense hands one out, is that name and that secret.
+    fn read_from(&self, source: &SecretSource) -> Result<String, String> {
+        let text = source.read()?;
+        let field = |prefix| text.lines().find_map(|line| line.trim().strip_prefix(prefix));
+        let pair = field("key=").zip(field("secret=")).filter(|_| matches!(self.auth, Auth::Basic));
+        Ok(pair.map(|(key, secret)| format!("{key}:{secret}")).unwrap_or(text))
     }
 
     /// The credential and its parts, by the names that a login's markers use.
@@ -95,7 +103,7 @@ impl Credentials {
     pub fn to_hide(&self) -> Vec<(&'static str, String)> {
         let mut hidden = Vec::new();
         for (key, source) in [("credential", &self.read), ("write_credential", &self.write)] {
-            let Some(Ok(credential)) = source.as_ref().map(SecretSource::read) else { continue };
+            let Some(Ok(credential)) = source.as_ref().map(|source| self.read_from(source)) else { continue };
             hidden.extend(credential.split_once(':').map(|(_, password)| (key, password.to_owned())));
             hidden.push((key, credential));
         }

@@ -9,8 +9,9 @@ use rustix::fs::Access;
 
 use super::{Allowance, identity};
 use crate::clock::Timestamp;
-use crate::config::{CACHE_DIR, InstanceConfig, Size};
+use crate::config::{CACHE_DIR, InstanceConfig, MANIFESTS_DIR, SERVERS_DIR, Size};
 use crate::error::Fault;
+use crate::files::resolve;
 use crate::plan::FilePath;
 
 /// Starts the name of a file that is still being written. Plugins do not see these.
@@ -48,12 +49,14 @@ struct Root {
 impl Dirs {
     pub fn new(config: &InstanceConfig, home: &Path) -> Result<Self, String> {
         let root = |name: &String, path: &PathBuf| {
-            let path = home.join(path);
+            let path = resolve(home, path);
             let real = path.canonicalize().map_err(|error| {
                 format!("cannot open {}: {error}; create it, or correct `dirs.{name}`", path.display())
             })?;
             // With such a directory, a plugin could rewrite the store, the configuration or cached machine code.
-            if home.starts_with(&real) || real.starts_with(home.join(CACHE_DIR)) {
+            if home.starts_with(&real)
+                || [CACHE_DIR, MANIFESTS_DIR, SERVERS_DIR].iter().any(|dir| real.starts_with(home.join(dir)))
+            {
                 return Err(format!("`dirs.{name}` reaches Pawl's own files; name a directory that does not"));
             }
             Ok(Root { path, readable: config.readable.iter().any(|readable| readable.get_ref() == name) })

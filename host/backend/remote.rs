@@ -23,6 +23,7 @@ use super::{
 };
 use crate::config::{InstanceConfig, Size};
 use crate::error::Fault;
+use crate::files::resolve;
 use crate::plan::{HttpRequest, RpcRequest};
 use crate::tls::Trust;
 
@@ -74,7 +75,7 @@ impl Remote {
     ) -> Result<Self, String> {
         let dialer = match &config.fingerprint {
             Some(fingerprint) => Dialer::trusting(Trust::Pinned(fingerprint.get_ref().0.clone())),
-            None => Dialer::to(&url, config.ca_file.as_ref().map(|file| home.join(file.get_ref())).as_deref())?,
+            None => Dialer::to(&url, config.ca_file.as_ref().map(|file| resolve(home, file.get_ref())).as_deref())?,
         };
         let headers = config.headers.iter().map(|(name, value)| (name.get_ref().clone(), value.clone()));
         let headers: HashMap<_, _> = headers.collect();

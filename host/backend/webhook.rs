@@ -13,6 +13,7 @@ use crate::clock::Timestamp;
 use crate::config::{Config, WebhookConfig, WebhookEvent, WebhookFormat, WebhookUrl, private_url};
 use crate::crypto::{self, Key};
 use crate::error::root_cause;
+use crate::files::resolve;
 
 pub const TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -79,7 +80,7 @@ impl Receiver {
             kinds: kinds.copied().collect(),
             format: config.format,
             key: key.transpose()?,
-            dialer: Dialer::to(&url, config.ca_file.as_ref().map(|file| home.join(file)).as_deref())?,
+            dialer: Dialer::to(&url, config.ca_file.as_ref().map(|file| resolve(home, file)).as_deref())?,
             url,
         })
     }

@@ -4,8 +4,23 @@ use serde_json::{Map, json};
 
 use super::{Action, Tool};
 
-pub fn tools() -> [Tool; 3] {
+pub const CONTINUE: &str = "pawl_continue";
+pub const UNDO: &str = "pawl_undo";
+
+pub fn tools() -> [Tool; 4] {
+    let properties = json!({
+        "token": {"type": "string", "maxLength": 128, "description": "From the latest answer."},
+        "why": {"type": "string", "maxLength": 2000, "description": "One line for the approver: why this is needed."},
+    });
+    let input = [("type", json!("object")), ("properties", properties), ("required", json!(["token"]))];
+    let about = "Takes a plan one step on: asks for approval, waits for the decision, or runs it once it is approved.";
     [
+        Tool::new(
+            CONTINUE.into(),
+            about.into(),
+            Action::Continue,
+            input.into_iter().map(|(key, it)| (key.into(), it)).collect(),
+        ),
         tool(
             "pawl_status",
             "Shows where one of your plans stands. Without `plan_id`, lists your open plans and says whether \
@@ -19,9 +34,9 @@ pub fn tools() -> [Tool; 3] {
             Action::Cancel,
         ),
         tool(
-            "pawl_undo",
+            UNDO,
             "Plans the reverse of one of your executed plans, if it was reversible and its target has not changed \
-             since. Like any write, it needs `confirm_token` and a person's approval.",
+             since. Like any write, it needs a person's approval.",
             Action::Undo,
         ),
     ]

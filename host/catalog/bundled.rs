@@ -7,6 +7,8 @@ use crate::crypto;
 pub struct Bundled {
     pub name: &'static str,
     pub bytes: &'static [u8],
+    /// What its `describe` returns, so that listing its tools never waits for the compiler.
+    pub manifest: &'static str,
     digest: OnceLock<String>,
 }
 
@@ -15,6 +17,7 @@ macro_rules! bundled {
         Bundled {
             name: $name,
             bytes: include_bytes!(concat!("../../components/", $name, ".wasm")),
+            manifest: include_str!(concat!("../../components/", $name, ".json")),
             digest: OnceLock::new(),
         }
     };
@@ -33,7 +36,41 @@ impl Bundled {
         })
     }
 
+    /// The bundled component whose bytes these are.
+    pub fn of(bytes: &[u8]) -> Option<&'static Self> {
+        ALL.iter().chain([&GUARD]).find(|bundled| std::ptr::eq(bundled.bytes, bytes))
+    }
+
     pub fn digest(&self) -> &str {
         self.digest.get_or_init(|| crypto::digest(self.bytes))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::sandbox::{Cache, Component, Origin};
+
+    #[tokio::test]
+    async fn each_manifest_is_what_its_component_describes() {
+        let cache = tempfile::tempdir().unwrap();
+        for bundled in ALL.iter().chain([&GUARD]) {
+            let component =
+                Component::new(Origin::Bundled(bundled.bytes), bundled.digest().into(), Cache::in_home(cache.path()));
+            let described = crate::catalog::manifest::describe(&Arc::new(component), bundled.name).await.unwrap();
+            let described = serde_json::to_string_pretty(&described).unwrap() + "\n";
+            if std::env::var_os("PAWL_UPDATE_MANIFESTS").is_some() {
+                std::fs::write(format!("{}/components/{}.json", env!("CARGO_MANIFEST_DIR"), bundled.name), described)
+                    .unwrap();
+            } else {
+                assert!(
+                    described == bundled.manifest,
+                    "components/{}.json is outdated: run `scripts/components manifests`",
+                    bundled.name
+                );
+            }
+        }
     }
 }

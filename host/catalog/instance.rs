@@ -12,6 +12,7 @@ use super::{manifest, settings};
 use crate::backend::Target;
 use crate::config::{Config, InstanceConfig};
 use crate::error::Error;
+use crate::files::resolve;
 use crate::sandbox::contract::{Auth, Manifest};
 use crate::sandbox::{Cache, Component, Origin, Sandbox};
 use crate::{crypto, json};
@@ -119,7 +120,7 @@ impl Loader {
 
     pub(super) fn component(&self, table: &InstanceConfig, config: &Config) -> Result<Arc<Component>, LoadError> {
         let pin = table.sha256.as_ref().map(|pin| pin.0.as_str());
-        let path = config.home.join(table.source.get_ref());
+        let path = resolve(&config.home, table.source.get_ref());
         let (origin, digest) = match table.bundled().map(Bundled::named) {
             None => (Origin::File(path.clone()), pin.unwrap_or_default()),
             Some(Ok(plugin)) if pin.is_none_or(|pin| pin == plugin.digest()) => {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::Schema;
+use super::bundled::Bundled;
 use super::settings::FROM_HEADER;
 use super::tool::{TOKEN, is_secret};
 use crate::backend::Target;
@@ -21,25 +22,36 @@ const MAX_SCHEMA: usize = 64 << 10;
 /// At the top of a read tool's input schema, makes it a check for `pawl doctor`.
 const FOR_DOCTOR: &str = "x-pawl-doctor";
 
-/// A checked manifest. Once it is cached, this neither reads the component nor starts the sandbox.
+/// A checked manifest. Only the first time that a home sees a component does this start the sandbox.
 pub async fn of(component: &Arc<Component>, name: &str, cache: &Cache) -> Result<Manifest, String> {
-    // Any change to the file alters one of these, so a cache hit means that it still has the pinned digest.
-    let stamp = match &component.origin {
-        Origin::Bundled(_) => None,
-        Origin::File(path) => {
-            path.metadata().ok().map(|it| (it.dev(), it.ino(), it.len(), it.ctime(), it.ctime_nsec()))
+    let path = match &component.origin {
+        Origin::Bundled(bytes) => {
+            let manifest = Bundled::of(bytes).map_or("", |bundled| bundled.manifest);
+            return serde_json::from_str(manifest).map_err(|error| format!("its manifest is damaged: {error}"));
         }
+        Origin::File(path) => path,
     };
-    let key = Cache::key("manifest", (&component.digest, stamp));
-    if let Some(manifest) = cache.get(&key).and_then(|entry| serde_json::from_slice(&entry).ok()) {
+    // No change to a file leaves all of these as they were, so a hit means that the pin still holds.
+    let stamp = path.metadata().ok().map(|it| (it.dev(), it.ino(), it.len(), it.ctime(), it.ctime_nsec()));
+    let verified = Cache::key("verified", (&component.digest, stamp));
+    if cache.get(&verified).is_none() {
+        component.bytes()?;
+        cache.put(&verified, &[]);
+    }
+    let kept = cache.manifests();
+    if let Some(manifest) = kept.get(&component.digest).and_then(|entry| serde_json::from_slice(&entry).ok()) {
         return Ok(manifest);
     }
-    component.bytes()?;
+    let manifest = describe(component, name).await?;
+    kept.put(&component.digest, json::to_text(&manifest).as_bytes());
+    Ok(manifest)
+}
+
+/// Compiles a component and asks it.
+pub async fn describe(component: &Arc<Component>, name: &str) -> Result<Manifest, String> {
     let sandbox = Sandbox::new(Arc::clone(component), Target::none(name).into(), Limits::default());
     let manifest = async { sandbox.slot().await?.describe().await }.await.map_err(|fault| fault.to_string())?;
-    check(&manifest)?;
-    cache.put(&key, json::to_text(&manifest).as_bytes());
-    Ok(manifest)
+    check(&manifest).map(|()| manifest)
 }
 
 /// Removes the tools that are meant for `pawl doctor`, and returns their names.

@@ -3,8 +3,10 @@
 mod built_in;
 mod bundled;
 mod instance;
+mod lenient;
 mod loaded;
 mod manifest;
+mod portable;
 mod schema;
 pub mod server;
 mod settings;
@@ -13,9 +15,11 @@ mod tool;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+pub use built_in::{CONTINUE, UNDO};
 use instance::LoadError;
 pub use instance::{Instance, Loader};
 pub use loaded::LoadedConfig;
+pub use portable::portable;
 pub use schema::Schema;
 pub use server::Server;
 use server::Servers;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use super::{Instance, Schema};
+use super::{Instance, Schema, lenient};
 use crate::backend::mcp::{Item, McpServer, Relayed};
 use crate::backend::{Secrets, marker};
 use crate::plan::Risk;
@@ -13,7 +13,7 @@ use crate::sandbox::contract::{self as wit, WriteTraits};
 /// The argument that carries a plan's token.
 pub const TOKEN: &str = "confirm_token";
 /// Ends the description of each write tool.
-pub const WRITE_NOTICE: &str = "Only plans, until it is confirmed and a person approves.";
+pub const WRITE_NOTICE: &str = "Only plans, until approved.";
 /// The longest name that every client accepts.
 pub const MAX_TOOL_NAME: usize = 64;
 /// The most JSON in a call's arguments.
@@ -36,6 +36,7 @@ pub enum Action {
     Status,
     Cancel,
     Undo,
+    Continue,
 }
 
 /// A read that the host passes to a server.
@@ -134,7 +135,7 @@ impl Tool {
 
     /// Whether it goes through the gate, and so is off in read-only mode.
     pub fn writes(&self) -> bool {
-        matches!(self.action, Action::Write(..) | Action::Undo)
+        matches!(self.action, Action::Write(..) | Action::Undo | Action::Continue)
     }
 
     /// Whether `tools/list` has it now. A server's tool is withheld while it differs from its pin.
@@ -171,7 +172,9 @@ impl Tool {
         // The arguments are hashed, so their keys must be in a fixed order.
         arguments.sort_all_objects();
         crate::json::drop_zero_fractions(&mut arguments);
-        self.input.check(&arguments)?;
+        if let Err(mistakes) = self.input.check(&arguments) {
+            arguments = lenient::reading(&self.input, arguments).ok_or(mistakes)?;
+        }
         let mut secrets = Secrets::default();
         for (name, _) in self.input.properties().filter(|(_, schema)| is_secret(schema)) {
             match arguments.get_mut(name) {
@@ -192,7 +195,7 @@ pub fn is_secret(schema: &Value) -> bool {
 
 pub fn add_token_argument(input: &mut Map<String, Value>) {
     if let Some(Value::Object(properties)) = input.get_mut("properties") {
-        let about = "Leave this out to get a plan. Then repeat the same call with the `token` from that answer.";
+        let about = "Omit at first.";
         properties.insert(TOKEN.into(), json!({"type": "string", "description": about}));
     }
 }

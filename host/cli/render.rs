@@ -12,6 +12,7 @@ pub fn plan(details: &PlanDetails) -> String {
     let mut lines = vec![format!("Plan {}: {status}", plan.id)];
     lines.push(field("caller", escape(caller)));
     lines.push(field("call", format!("{tool} {}", escape(&arguments.to_string()))));
+    lines.extend(details.why.as_ref().map(|why| field("it says", format!("\"{}\"", escape(why)))));
     lines.extend(details.undoes.as_ref().map(|undone| field("undoes", format!("plan {undone}"))));
     lines.extend(preview(plan));
     lines.extend(unknown_outcomes_warning(&plan.unknown_outcomes).map(|warning| field("WARNING", escape(&warning))));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 
 use super::shell::{Shell, TOKEN_VARIABLE, interruption};
+use crate::config::Span;
 use crate::error::{Error, Result};
 use crate::gate::{Gate, Options};
 use crate::server;
@@ -18,6 +19,9 @@ pub struct Serve {
     /// Hide and refuse every write in this process, whatever the store says
     #[arg(long)]
     read_only: bool,
+    /// How long a call waits for a decision, in place of `lifetimes.wait`. Keep it below the client's time-out
+    #[arg(long, value_name = "DURATION")]
+    wait: Option<Span>,
 }
 
 impl Serve {
@@ -29,7 +33,12 @@ impl Serve {
             ))
             .help("take it out of the agent's environment, and replace the token if an agent has run with it"));
         }
-        let gate = Gate::open(&shell.home()?, Options { read_only: self.read_only, ..Options::default() }).await?;
+        let gate = Gate::open_waiting(
+            &shell.home()?,
+            Options { read_only: self.read_only, ..Options::default() },
+            self.wait.map(|wait| wait.0),
+        )
+        .await?;
         let services = Arc::new(Services::start(&gate)?);
         let stop = interruption()?;
         let serving = async {

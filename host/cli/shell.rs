@@ -17,6 +17,8 @@ use super::admin_client::Remote;
 use crate::admin::Admin;
 use crate::config::StoreConfig;
 use crate::error::{Error, ErrorKind, Result};
+use crate::files::expand;
+pub use crate::files::quoted;
 use crate::json;
 use crate::store::Access;
 use crate::text::escape;
@@ -41,7 +43,7 @@ impl Shell {
     pub fn new(home: Option<PathBuf>, Remote { server, ca_file }: Remote, json: bool) -> Self {
         let server = server.or_else(|| Some(variable("PAWL_SERVER").filter(|_| home.is_none())?.display().to_string()));
         let ca_file = ca_file.or_else(|| server.as_ref().and(variable("PAWL_CA_FILE")));
-        let (home, remote) = (home.or_else(default_home), Remote { server, ca_file });
+        let (home, remote) = (home.map(expand).or_else(default_home), Remote { server, ca_file });
         Self {
             home,
             remote,
@@ -187,22 +189,12 @@ impl Shell {
 
 /// An empty variable counts as unset.
 fn variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(Into::into)
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(expand)
 }
 
 /// The home of a command that names none.
 pub fn default_home() -> Option<PathBuf> {
     variable("PAWL_HOME").or_else(|| std::env::home_dir().map(|user| user.join(".pawl")))
-}
-
-/// A path as one word of a shell command.
-pub fn quoted(path: &Path) -> String {
-    let path = path.display().to_string();
-    if path.chars().all(|it| it.is_alphanumeric() || "/._-".contains(it)) {
-        path
-    } else {
-        format!("'{}'", path.replace('\'', r"'\''"))
-    }
 }
 
 /// A token without the characters that an editor or `cat` may have added around it.

@@ -8,6 +8,7 @@ use url::Url;
 
 use super::{Endpoint, SecretSource, Source};
 use crate::error::{Error, Result};
+use crate::files::resolve;
 use crate::tls;
 
 /// How Pawl is reached.
@@ -96,7 +97,8 @@ pub fn private_url(text: &str) -> Result<Url, &'static str> {
 impl HttpConfig {
     /// What to serve TLS with, if that is configured.
     pub fn tls(&self, home: &Path) -> Option<Result<rustls::ServerConfig>> {
-        let [certificate, key] = [self.certificate.as_ref()?, self.key.as_ref()?].map(|file| home.join(file.get_ref()));
+        let [certificate, key] =
+            [self.certificate.as_ref()?, self.key.as_ref()?].map(|file| resolve(home, file.get_ref()));
         Some(
             tls::server(&certificate, &key)
                 .map_err(|why| Error::new(why).help("correct `certificate` and `key` under [http]")),

@@ -34,8 +34,9 @@ use anyhow::Context;
 /// The configuration's name in the home directory.
 pub const FILE: &str = "pawl.toml";
 
-/// The directory in the home that holds manifests and machine code.
+/// The directories in the home that hold machine code, and manifests. Both can be rebuilt.
 pub const CACHE_DIR: &str = "cache";
+pub const MANIFESTS_DIR: &str = "manifests";
 
 /// The keys that take effect only when a server restarts.
 pub const READ_AT_START: [&str; 5] = ["console", "http", "store", "store_password", "store_ca_file"];
@@ -126,7 +127,7 @@ struct LifetimesTable {
 impl Default for LifetimesTable {
     fn default() -> Self {
         let [plan, approval, redeem, wait, start, lease, retention] =
-            [300, 600, 300, 25, 10, 10, 30 * 86_400].map(Span::seconds);
+            [300, 1800, 900, 25, 10, 10, 30 * 86_400].map(Span::seconds);
         Self { plan, approval, redeem, wait, start, lease, retention }
     }
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::crypto::Key;
+use crate::files::resolve;
 
 /// The file in the home whose key hashes secrets, so that the store gives no way to test a guess at one.
 pub const KEY_FILE: &str = "pawl.key";
@@ -38,7 +39,7 @@ impl SecretSource {
     /// A copy with any relative path resolved against `home`.
     pub fn resolved(&self, home: &Path) -> Self {
         match self {
-            Self::File(path) => Self::File(home.join(path)),
+            Self::File(path) => Self::File(resolve(home, path)),
             Self::Env(_) => self.clone(),
         }
     }

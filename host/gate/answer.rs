@@ -1,13 +1,17 @@
 //! The one object with which every call is answered.
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::brevity::{self, Detail};
 use super::{Approval, PlanReport, unknown_outcomes_warning};
 use crate::backend::RpcResponse;
 use crate::backend::mcp::{self, RelayedResponse};
-use crate::catalog::{Schema, TOKEN};
+use crate::catalog::{CONTINUE, TOKEN};
 use crate::error::{Error, Fault};
+use crate::files::home_flag;
 use crate::plan::{Plan, State};
 
 /// What came of a call.
@@ -62,7 +66,7 @@ pub struct Answer {
     /// What to do now.
     pub next: String,
     /// The preview.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "brevity::serialize")]
     pub plan: Option<PlanReport>,
     /// To pass back as `confirm_token`. It identifies the plan, and does not approve it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -88,6 +92,14 @@ pub struct Answer {
     /// The server's response, which an MCP client gets in place of all this.
     #[serde(skip)]
     pub(crate) relayed: Option<RelayedResponse>,
+}
+
+/// What the caller of an open plan is told to do.
+pub(super) struct Directions<'a> {
+    /// The plan's page, if a console is up.
+    pub url: Option<String>,
+    pub home: &'a Path,
+    pub can_continue: bool,
 }
 
 impl Answer {
@@ -151,24 +163,27 @@ impl Answer {
     }
 
     /// Where a plan stands, and what its caller should do.
-    pub(super) fn of_plan(plan: &Plan, url: Option<String>) -> Self {
+    pub(super) fn of_plan(plan: &Plan, Directions { url, home, can_continue }: Directions) -> Self {
         let (summary, why) = (&plan.proposal.preview.summary, plan.progress.reason.as_deref().unwrap_or_default());
-        let repeat = format!("call the same tool with the same arguments and `{TOKEN}` set to the token");
+        let repeat = match can_continue {
+            true => format!("call `{CONTINUE}` with the token"),
+            false => format!("repeat the call with the same arguments and `{TOKEN}` set to the token"),
+        };
         let afresh = format!("If the user still wants this, call again without `{TOKEN}` to get a new plan.");
-        let decide =
-            url.as_ref().map_or_else(|| format!("run `pawl approve {}`", plan.id), |url| format!("open <{url}>"));
         let (message, next) = match plan.state() {
-            State::Planned => (
-                format!("nothing has changed yet; the plan is: {summary}"),
-                format!("Show the plan to the user. To go ahead, {repeat}."),
-            ),
-            State::AwaitingApproval => (
-                "nothing has changed yet; a person must approve the plan".into(),
-                format!(
-                    "Tell the user that an approver must {decide}. You cannot approve it. To wait for the decision, {repeat}."
-                ),
-            ),
-            State::Approved => ("the plan is approved, and has not run yet".into(), format!("To run it, {repeat}.")),
+            State::Planned if can_continue => {
+                ("nothing has changed yet".into(), format!("Now {repeat} and a short `why`, or repeat with `{TOKEN}`."))
+            }
+            State::Planned => ("nothing has changed yet".into(), format!("Now {repeat}.")),
+            State::AwaitingApproval => {
+                let command = || format!("run `pawl approve {}{}`", plan.id, home_flag(home));
+                let decide = url.as_ref().map_or_else(command, |url| format!("open <{url}>"));
+                (
+                    "a person must approve the plan".into(),
+                    format!("Say that an approver must {decide}. To wait, {repeat} now."),
+                )
+            }
+            State::Approved => ("it has not run yet".into(), format!("To run it, {repeat}.")),
             State::Running => ("the plan is running".into(), format!("To get the outcome, {repeat}.")),
             State::Executed => (summary.clone(), "Tell the user that it is done.".into()),
             State::Failed if plan.changed() == Some(false) => (format!("the plan failed: {why}"), afresh),
@@ -203,31 +218,19 @@ impl Answer {
         }
     }
 
-    /// The JSON Schema of every answer of a tool whose own results have the schema `output`.
-    pub(crate) fn schema(output: Option<&Schema>) -> Map<String, Value> {
-        let statuses = [Status::Ok, Status::Noop, Status::Invalid, Status::Refused];
-        let statuses: Vec<_> = statuses.into_iter().chain(State::ALL.map(Status::Plan)).map(Status::name).collect();
-        // References are resolved from the root, so `$defs` moves there. A reference to the root itself would break.
-        let movable = |schema: &&Schema| !crate::json::to_text(&**schema.json()).contains(r##""$ref":"#""##);
-        let mut output = output.filter(movable).map(|schema| Map::clone(schema.json())).unwrap_or_default();
-        output.retain(|key, _| key != "$schema" && key != "$id");
-        let mut schema: Map<_, _> =
-            ["$defs", "definitions"].into_iter().filter_map(|key| output.remove_entry(key)).collect();
-        let properties = json!({
-            "status": {"type": "string", "enum": statuses},
-            "changed": {"type": ["boolean", "null"]},
-            "message": {"type": "string"},
-            "next": {"type": "string"},
-            "plan": {"type": "object"},
-            "token": {"type": "string"},
-            "approval": {"type": "object"},
-            "output": output,
-            "replayed": {"type": "boolean"},
-        });
-        schema.insert("type".into(), "object".into());
-        schema.insert("properties".into(), properties);
-        schema.insert("required".into(), json!(["status", "message", "next"]));
-        schema
+    /// For a wait that brought no news.
+    pub(super) fn without_lists(mut self) -> Self {
+        self.plan.iter_mut().for_each(|plan| plan.detail = Detail::WithoutLists);
+        self
+    }
+
+    /// For `pawl_continue`, whose caller has seen the plan. If it went wrong, its effects are news.
+    pub(super) fn brief(mut self) -> Self {
+        if !matches!(self.status, Status::Plan(State::Failed | State::Unknown)) {
+            self.plan.iter_mut().for_each(|plan| plan.detail = Detail::Id);
+            self.approval.take_if(|_| self.status != Status::Plan(State::AwaitingApproval));
+        }
+        self
     }
 }
 

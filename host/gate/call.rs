@@ -7,6 +7,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::checks::{PINNED, READ_ONLY, REMOVED};
+use super::continuation::Continuation;
 use super::write::Write;
 use super::{Answer, Gate, token};
 use crate::backend::mcp::Progress;
@@ -47,6 +48,8 @@ pub struct Call {
     /// Whether a server's response to a read is wanted as it is, and not parsed into `output`.
     pub(crate) keeps_relayed: bool,
     pub(crate) progress: Option<Progress>,
+    /// The agent's account of why it asks, from `pawl_continue`.
+    pub(crate) why: Option<String>,
 }
 
 impl Call {
@@ -62,6 +65,7 @@ impl Call {
             resumed: false,
             keeps_relayed: false,
             progress: None,
+            why: None,
         }
     }
 
@@ -111,7 +115,11 @@ impl Gate {
     }
 
     async fn respond(self: &Arc<Self>, loaded: &Arc<LoadedConfig>, tool: &Tool, call: &Call) -> Answer {
-        let answer = match self.dispatch(loaded, tool, call).await {
+        let dispatched = match tool.action {
+            Action::Continue => Box::pin(self.dispatch_continuation(loaded, tool, call)).await,
+            _ => self.dispatch(loaded, tool, call).await,
+        };
+        let answer = match dispatched {
             Ok(answer) => answer,
             Err(stop) => {
                 // Arguments that were not accepted may hold a secret under any name, so none is recorded.
@@ -146,6 +154,13 @@ impl Gate {
         let caller = call.caller.clone();
         self.store.read(move |view| view.is_active(&caller.id)).await.ok()?.then_some(())?;
         self.replay(loaded, call, &plan, deadline).await
+    }
+
+    async fn dispatch_continuation(self: &Arc<Self>, loaded: &Arc<LoadedConfig>, tool: &Tool, call: &Call) -> Answered {
+        match self.continuation(loaded, tool, call).await? {
+            Continuation::Call(tool, call) => self.dispatch(loaded, &tool, &call).await.map(Answer::brief),
+            Continuation::Ended(answer) => Ok(answer.brief()),
+        }
     }
 
     async fn dispatch(self: &Arc<Self>, loaded: &Arc<LoadedConfig>, tool: &Tool, call: &Call) -> Answered {
@@ -183,7 +198,9 @@ impl Gate {
                 Box::pin(Write::undoing(&self.store, loaded, caller, plan_id.unwrap_or_default(), token.is_some()))
                     .await?
             }
-            Action::Write(..) => Write::new(loaded, caller, tool, arguments, None)?.tagged(&self.store).await?,
+            Action::Write(..) | Action::Continue => {
+                Write::new(loaded, caller, tool, arguments, None)?.tagged(&self.store).await?
+            }
         };
         match plan {
             None => Box::pin(self.plan(&write)).await,

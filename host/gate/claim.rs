@@ -91,6 +91,9 @@ impl Attempt {
             tx.end(&mut plan, event, HOST, why)?;
             return Ok(Step::Finished(plan));
         }
+        if plan.state() == State::Planned {
+            (plan.progress.why, plan.progress.lacks_arguments) = (self.call.why.clone(), false);
+        }
         let consent = match plan.state() {
             State::Approved => Consent::Votes,
             _ if plan.progress.requirement.approvals == 0 => Consent::Rule,
@@ -148,6 +151,7 @@ impl Attempt {
         if !plan.progress.unknown_outcomes.is_empty() {
             detail["unknown_outcomes"] = json!(plan.progress.unknown_outcomes);
         }
+        plan.progress.why.iter().for_each(|why| detail["why"] = json!(why));
         self.store_whole(tx, &plan)?;
         plan.progress.requested = true;
         tx.advance(&mut plan, Event::Request(requirement.approval), caller, detail)?;
@@ -187,7 +191,8 @@ impl Attempt {
             undo::mark(tx, undone, &plan)?;
         }
         plan.may_be_sent = 1;
-        let detail = json!({ "digest": plan.proposal.digest });
+        let mut detail = json!({ "digest": plan.proposal.digest });
+        plan.progress.why.iter().filter(|_| !plan.progress.requested).for_each(|why| detail["why"] = json!(why));
         tx.advance(&mut plan, Event::Claim(lifetimes.lease), &self.call.caller.name, detail)?;
         Ok(Step::Claimed(plan))
     }

@@ -50,7 +50,7 @@ impl Gate {
             // A call that has waited never executes, even if the plan is approved, because its caller may have gone.
             State::AwaitingApproval if !call.resumed => {
                 self.register_call(attempt, deadline).await;
-                Ok(self.answer_about_other(&self.wait_for_change(plan, deadline, &call.abandoned).await))
+                Ok(self.answer_after_waiting(plan, deadline, &call.abandoned).await)
             }
             _ => Ok(self.answer_about_other(plan)),
         }
@@ -106,7 +106,7 @@ impl Gate {
                 }
                 Step::Requested(plan) => return Ok(Answer { opened_request: true, ..self.answer(&plan) }),
                 Step::Finished(plan) if plan.state() == State::Running => {
-                    return Ok(self.answer_about_other(&self.wait_for_change(&plan, deadline, abandoned).await));
+                    return Ok(self.answer_after_waiting(&plan, deadline, abandoned).await);
                 }
                 Step::Finished(plan) => return Ok(self.answer_about_other(&plan)),
                 Step::Deferred(plan, why) => return Ok(deferred(&plan, &why)),
@@ -125,6 +125,17 @@ impl Gate {
                 }
             }
         }
+    }
+
+    pub(super) async fn answer_after_waiting(
+        &self,
+        seen: &Plan,
+        deadline: Instant,
+        abandoned: &CancellationToken,
+    ) -> Answer {
+        let plan = self.wait_for_change(seen, deadline, abandoned).await;
+        let answer = self.answer_about_other(&plan);
+        if plan.state() == seen.state() { answer.without_lists() } else { answer }
     }
 
     /// Waits for a plan to leave its present state, and returns it as it then stands.

@@ -10,12 +10,14 @@
 //! | Preview again, claim, and execute | the caller, with the token | `claim`, `execute` |
 
 mod answer;
+mod brevity;
 mod built_ins;
 mod call;
 pub(crate) mod checks;
 mod claim;
 mod confirm;
 mod console_url;
+mod continuation;
 mod decide;
 mod execute;
 mod plan;
@@ -31,6 +33,7 @@ mod withdraw;
 mod write;
 
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -45,6 +48,7 @@ use console_url::ConsoleUrl;
 pub(crate) use decide::decide;
 pub use decide::{Decision, Verdict};
 pub(crate) use reconfigure::BINDING_CHANGED;
+use reconfigure::Overrides;
 pub(crate) use report::unknown_outcomes_warning;
 pub use report::{Approval, PlanDetails, PlanReport};
 pub(crate) use secret_key::SecretKey;
@@ -74,7 +78,7 @@ pub struct Gate {
     pub(crate) console_url: ConsoleUrl,
     pub(crate) observer: OnceLock<Arc<dyn Observer>>,
     loaded: tokio::sync::watch::Sender<Arc<LoadedConfig>>,
-    pinned_read_only: bool,
+    overrides: Overrides,
     /// Limits how many cancel notices are handled at once.
     cancel_notices: Arc<Semaphore>,
     watch: Arc<Watch>,
@@ -93,8 +97,13 @@ pub(crate) trait Observer: Send + Sync {
 impl Gate {
     /// Opens the home that `pawl init` made, and loads its plugins.
     pub async fn open(home: &Path, options: Options) -> Result<Arc<Self>> {
-        let mut config = Config::load(home)?;
-        config.read_only |= options.read_only;
+        Self::open_waiting(home, options, None).await
+    }
+
+    /// The same, with `wait` in place of `lifetimes.wait`.
+    pub(crate) async fn open_waiting(home: &Path, options: Options, wait: Option<Duration>) -> Result<Arc<Self>> {
+        let overrides = Overrides { read_only: options.read_only, wait };
+        let config = overrides.apply(Config::load(home)?);
         let store = Arc::new(Store::open(&config.home, &config.store, options.clock, Access::Write)?);
         let loaded = Arc::new(LoadedConfig::new(config).await?);
         // A failure here is not fatal: reads need neither, and a plan's binding and key are checked on confirmation.
@@ -107,7 +116,7 @@ impl Gate {
             observer: OnceLock::new(),
             watch: Arc::new(Watch::new(loaded.tool_changes())),
             loaded: tokio::sync::watch::Sender::new(loaded),
-            pinned_read_only: options.read_only,
+            overrides,
             cancel_notices: Semaphore::new(withdraw::MAX_CANCEL_NOTICES).into(),
             tasks: TaskTracker::new(),
             closing: CancellationToken::new(),
@@ -151,6 +160,11 @@ impl Gate {
                 && loaded.config.policy.admit(&tool.name, caller).is_ok()
         };
         Ok(loaded.catalog.tools.values().filter(usable).cloned().collect())
+    }
+
+    /// Whether writes were off when the store was last looked at, a moment ago. Nothing that is safe rests on it.
+    pub(crate) fn seems_read_only(&self) -> bool {
+        self.loaded().config.read_only || self.watch.read_only.load(Relaxed)
     }
 
     /// Changes whenever [`tools`](Self::tools) may have.

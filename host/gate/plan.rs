@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use super::answer::Directions;
 use super::call::{Answered, recorded_arguments, reserve_for};
 use super::checks::{missing_approvers, write_refusal};
 use super::write::Write;
 use super::{Answer, Gate, secret_key, token};
+use crate::catalog::CONTINUE;
 use crate::error::Result;
 use crate::json::to_text;
 use crate::plan::{Event, Plan, Progress, Proposal, Requirement, State};
@@ -50,18 +52,18 @@ impl Gate {
         Ok(running.await?.map_or(answer, |plan| self.answer(&plan)))
     }
 
-    /// Where a plan stands, with its token for as long as that is of use.
+    /// Where a plan stands, with a token for as long as that is of use.
     pub(super) fn answer(&self, plan: &Plan) -> Answer {
-        let token = plan.state().is_open().then(|| token::of(plan));
-        Answer { token, ..self.report(plan) }
+        Answer { token: plan.state().is_open().then(|| token::issue(plan)), ..self.report(plan) }
     }
 
     /// Where a plan stands.
     pub(super) fn report(&self, plan: &Plan) -> Answer {
-        Answer::of_plan(
-            plan,
-            (plan.state() == State::AwaitingApproval).then(|| self.console_url.link(&plan.id)).flatten(),
-        )
+        let config = &self.loaded().config;
+        let url = (plan.state() == State::AwaitingApproval).then(|| self.console_url.link(&plan.id)).flatten();
+        let can_continue =
+            plan.can_be_continued() && config.policy.admits_name(CONTINUE, &plan.proposal.caller).is_ok();
+        Answer::of_plan(plan, Directions { url, home: &config.home, can_continue })
     }
 }
 
@@ -85,6 +87,7 @@ fn join_or_add(
             Some(drift) if open.state().is_pending() => tx.end(&mut open, Event::Drift, &proposal.caller, drift)?,
             // Use the new preview: the stored plan may be only an outline, and may predate an unknown outcome.
             None if open.state() == State::Planned => {
+                let progress = Progress { lacks_arguments: open.progress.lacks_arguments, ..progress };
                 return Ok(Ok(Plan { proposal: Arc::new(proposal), progress, ..open }));
             }
             _ => return Ok(Ok(open)),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::Gate;
 use crate::catalog::LoadedConfig;
@@ -14,11 +15,24 @@ use crate::{crypto, json};
 
 pub const BINDING_CHANGED: &str = "its plugin, target or settings changed";
 
+/// What this process's flags set, whatever the file says.
+pub struct Overrides {
+    pub read_only: bool,
+    pub wait: Option<Duration>,
+}
+
+impl Overrides {
+    pub fn apply(&self, mut config: Config) -> Config {
+        config.read_only |= self.read_only;
+        config.policy.lifetimes.wait = self.wait.unwrap_or(config.policy.lifetimes.wait);
+        config
+    }
+}
+
 impl Gate {
     /// Replaces the configuration in force. If it fails, nothing changes.
-    pub(crate) async fn reconfigure(&self, mut config: Config) -> Result<()> {
-        config.read_only |= self.pinned_read_only;
-        let new = Arc::new(self.loaded().reload(config).await?);
+    pub(crate) async fn reconfigure(&self, config: Config) -> Result<()> {
+        let new = Arc::new(self.loaded().reload(self.overrides.apply(config)).await?);
         record(&self.store, &new).await?;
         self.loaded.send_replace(new);
         self.watch.tools.send_replace(());

@@ -8,7 +8,7 @@ use super::secret_key::SecretKey;
 use super::{Answer, Call, Gate};
 use crate::backend::{Secrets, marker};
 use crate::catalog::LoadedConfig;
-use crate::catalog::TOKEN;
+use crate::catalog::{TOKEN, UNDO};
 use crate::json;
 use crate::plan::{Plan, Proposal};
 
@@ -25,7 +25,7 @@ impl Gate {
             return None;
         }
         if plan.state().is_open() && !call.resumed {
-            return Some(self.answer_about_other(&self.wait_for_change(plan, deadline, &call.abandoned).await));
+            return Some(self.answer_after_waiting(plan, deadline, &call.abandoned).await);
         }
         Some(self.answer_about_other(plan))
     }
@@ -43,8 +43,10 @@ fn repeats(loaded: &LoadedConfig, call: &Call, proposal: &Proposal) -> Option<bo
     let fields = sent.as_object_mut()?;
     fields.remove(TOKEN);
     if let Some(undone) = &proposal.undoes {
-        return Some(call.tool == "pawl_undo" && sent == json!({ "plan_id": undone }));
+        return Some(call.tool == UNDO && sent == json!({ "plan_id": undone }));
     }
+    // The call that made the plan may have needed a lenient reading, which only its tool can give.
+    let reread = loaded.catalog.tools.get(&call.tool).and_then(|tool| tool.parse(&call.arguments).ok());
     let mut secrets = Secrets::default();
     for (name, value) in fields {
         if let Value::String(secret) = value
@@ -54,10 +56,11 @@ fn repeats(loaded: &LoadedConfig, call: &Call, proposal: &Proposal) -> Option<bo
             *value = marker(name);
         }
     }
+    let is_same = sent == proposal.arguments || reread.is_some_and(|it| it.shown == proposal.arguments);
     // Secrets can be compared only under the key that they were hashed with.
     let secrets_differ = proposal.secrets.as_ref().is_some_and(|stored| {
         let key = SecretKey::read(&loaded.config.home).ok().flatten().filter(|key| key.fingerprint == stored.key);
         key.is_some_and(|key| key.tag(&proposal.call, &secrets) != *stored)
     });
-    Some(call.tool == proposal.tool && sent == proposal.arguments && !secrets_differ)
+    Some(call.tool == proposal.tool && is_same && !secrets_differ)
 }

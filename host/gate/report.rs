@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::brevity::Detail;
 use crate::clock::Timestamp;
 use crate::plan::{Change, Delivery, Effect, Evidence, Finding, Plan, Risk, State};
 
@@ -29,6 +30,9 @@ pub struct PlanReport {
     pub(crate) unknown_outcomes: Vec<String>,
     /// When its present state lapses, or when it ended.
     pub expires_at: Timestamp,
+    /// How much of it an answer holds.
+    #[serde(skip)]
+    pub(crate) detail: Detail,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -65,6 +69,9 @@ pub struct PlanDetails {
     /// The tool that will run.
     pub tool: String,
     pub(crate) arguments: Value,
+    /// The agent's own words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) why: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) undoes: Option<String>,
     pub(crate) approval: Approval,
@@ -111,6 +118,7 @@ impl PlanReport {
             notes: preview.notes,
             unknown_outcomes: plan.progress.unknown_outcomes.clone(),
             expires_at: plan.stage.until,
+            detail: Detail::Whole,
         }
     }
 }
@@ -144,6 +152,7 @@ impl PlanDetails {
             caller: proposal.caller.clone(),
             tool: proposal.tool.clone(),
             arguments: proposal.arguments.clone(),
+            why: progress.why.clone(),
             undoes: proposal.undoes.clone(),
             approval: Approval::of(plan),
             needs_reason: progress.requirement.reason,

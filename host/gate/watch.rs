@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -28,6 +29,7 @@ pub struct Watch {
     first_follower: Notify,
     /// Changes when the list of tools may have.
     pub tools: watch::Sender<()>,
+    pub read_only: AtomicBool,
 }
 
 /// A call's subscription to changes of one plan.
@@ -40,19 +42,19 @@ pub struct Subscription<'a> {
 /// What the watcher last saw.
 struct Seen {
     seq: i64,
-    read_only: bool,
     swept: Instant,
 }
 
 impl Watch {
     pub fn new(tools: watch::Sender<()>) -> Self {
-        Self { followed: Mutex::default(), first_follower: Notify::new(), tools }
+        Self { followed: Mutex::default(), first_follower: Notify::new(), tools, read_only: true.into() }
     }
 
     /// Watches until `closing` is cancelled.
     pub async fn start(self: &Arc<Self>, store: Arc<Store>, closing: CancellationToken) -> Result<()> {
         let (seq, read_only) = store.read(|view| Ok((view.head()?.seq, view.read_only()?))).await?;
-        let seen = Seen { seq, read_only, swept: Instant::now() };
+        self.read_only.store(read_only, Relaxed);
+        let seen = Seen { seq, swept: Instant::now() };
         tokio::spawn(closing.run_until_cancelled_owned(Arc::clone(self).run(store, seen)));
         Ok(())
     }
@@ -90,7 +92,7 @@ impl Watch {
                 touched.iter().filter_map(|plan| followed.get(plan)).for_each(|notify| notify.notify_waiters());
             }
             let read_only = store.read(|view| view.read_only()).await?;
-            if std::mem::replace(&mut seen.read_only, read_only) != read_only {
+            if self.read_only.swap(read_only, Relaxed) != read_only {
                 self.tools.send_replace(());
             }
             seen.seq = head;

@@ -17,7 +17,7 @@ pub use diff::diff_lines;
 pub use effect::{Effect, FilePath, FileWrite, HttpRequest, Method, RpcRequest};
 pub use outcome::{Delivery, Inverse, Judgement, Ledger, Outcome};
 pub use preview::{Change, Evidence, Preview, Risk};
-pub use proposal::{Proposal, SecretsTag, call_digest, intent};
+pub use proposal::{MAX_UNCONFIRMED, Proposal, SecretsTag, call_digest, intent};
 pub use requirement::{Approver, Barred, Requirement};
 pub use state::{CLOCK_SLACK, Event, Stage, State};
 
@@ -27,7 +27,7 @@ use crate::clock::Timestamp;
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub id: String,
-    /// The random part of its token, which only identifies it.
+    /// The key from which its tokens are made.
     pub token: String,
     pub proposal: Arc<Proposal>,
     pub stage: Stage,
@@ -43,6 +43,12 @@ pub struct Progress {
     pub requirement: Requirement,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub votes: Vec<Vote>,
+    /// The agent's own account of why it asks. No digest covers it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub why: Option<String>,
+    /// Whether its outline was stored without its arguments, so that only a repeat of its call can confirm it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_arguments: bool,
     /// Whether it was ever put to the approvers.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub requested: bool,
@@ -93,6 +99,8 @@ impl Progress {
         Self {
             requirement: Requirement { approvals, ..requirement },
             votes: Vec::new(),
+            why: None,
+            lacks_arguments: false,
             requested: false,
             grant: None,
             allowed_again: None,
@@ -109,6 +117,11 @@ impl Progress {
 impl Plan {
     pub fn state(&self) -> State {
         self.stage.state
+    }
+
+    /// Whether the store holds all that it takes to repeat its call.
+    pub fn can_be_continued(&self) -> bool {
+        self.proposal.secrets.is_none() && !self.progress.lacks_arguments
     }
 
     /// Whether the target was changed, if that is known.

@@ -8,7 +8,7 @@ use crate::text::{count, truncate};
 use crate::{crypto, json};
 
 /// The largest plan that is stored in full before it is confirmed, since callers can request any number of previews.
-const MAX_UNCONFIRMED: usize = 16 << 10;
+pub const MAX_UNCONFIRMED: usize = 16 << 10;
 /// How many hex digits of each change's digest an outline keeps.
 const CHANGE_DIGITS: usize = 4;
 const MAX_MESSAGE: usize = 2048;
@@ -39,7 +39,7 @@ pub struct Proposal {
     /// A digest of the call, its secrets' tag, the binding and the preview's substance.
     pub digest: String,
     pub preview: Preview,
-    /// Present if the arguments, changes and effects were left out. It holds a short digest of each change.
+    /// Present if the changes and effects were left out. It holds a short digest of each change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outline: Option<String>,
     /// About how large it is as JSON.
@@ -89,14 +89,18 @@ impl Proposal {
         place == self.place || tool.strip_prefix(&self.instance).is_some_and(|rest| rest.starts_with('_'))
     }
 
+    pub fn is_large(&self) -> bool {
+        self.bytes > MAX_UNCONFIRMED
+    }
+
     /// What to store until it is confirmed, if it is too large to store whole.
-    pub fn outlined(&self) -> Option<Self> {
+    pub fn outlined(&self, keep_arguments: bool) -> Option<Self> {
         let Preview { summary, risk, reversible, changes, effects, .. } = &self.preview;
-        (self.bytes > MAX_UNCONFIRMED).then(|| Self {
+        self.is_large().then(|| Self {
             caller: self.caller.clone(),
             caller_id: self.caller_id.clone(),
             tool: self.tool.clone(),
-            arguments: Value::Null,
+            arguments: if keep_arguments { self.arguments.clone() } else { Value::Null },
             undoes: self.undoes.clone(),
             call: self.call.clone(),
             secrets: self.secrets.clone(),

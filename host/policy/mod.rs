@@ -72,11 +72,15 @@ impl Policy {
 
     /// Whether `caller` may call `tool` at all. The error says what forbids it.
     pub fn admit(&self, tool: &str, caller: &Principal) -> Result<(), String> {
+        self.admits_name(tool, &caller.name)
+    }
+
+    pub fn admits_name(&self, tool: &str, caller: &str) -> Result<(), String> {
         if !self.allows(tool) {
             return Err(format!("`{tool}` is not in the `allow` list"));
         }
-        match self.rules_for(tool, &caller.name).find(|rule| rule.denies_outright()) {
-            Some(rule) => Err(format!("{} denies `{tool}` to `{}`", rule.name, caller.name)),
+        match self.rules_for(tool, caller).find(|rule| rule.denies_outright()) {
+            Some(rule) => Err(format!("{} denies `{tool}` to `{caller}`", rule.name)),
             None => Ok(()),
         }
     }

@@ -23,6 +23,12 @@ impl Cache {
         Self(home.join(crate::config::CACHE_DIR))
     }
 
+    /// Where manifests are kept by their component's digest. They outlast a release and a cleared cache, so that
+    /// listing tools does not wait for the compiler after either.
+    pub fn manifests(&self) -> Self {
+        Self(self.0.with_file_name(crate::config::MANIFESTS_DIR))
+    }
+
     /// The name of the entry that is made from `inputs`.
     pub fn key(kind: &str, inputs: impl Serialize) -> String {
         format!("{}.{kind}", crypto::digest(json::to_text(&(env!("CARGO_PKG_VERSION"), inputs))))

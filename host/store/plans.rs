@@ -11,10 +11,16 @@ use super::{Access, Record, Store, Tx, View};
 use crate::clock::Timestamp;
 use crate::error::{Error, Result};
 use crate::plan::{
-    CLOCK_SLACK, Change, Effect, Event, Evidence, Plan, Preview, Progress, Proposal, Risk, Stage, State,
+    CLOCK_SLACK, Change, Effect, Event, Evidence, MAX_UNCONFIRMED, Plan, Preview, Progress, Proposal, Risk, Stage,
+    State,
 };
 use crate::policy::HOST;
 use crate::{crypto, json};
+
+/// How many of a caller's unconfirmed plans keep large arguments, and how large, so that previews alone cannot fill
+/// the disk.
+const MAX_LARGE_ARGUMENTS: usize = 8;
+const MAX_KEPT_ARGUMENTS: usize = 128 << 10;
 
 pub const LEASE_LAPSED: &str = "the plan's lease has lapsed";
 pub const READ_ONLY_TURNED_ON: &str = "read-only mode was turned on";
@@ -211,7 +217,11 @@ impl Tx<'_> {
     }
 
     /// Stores a new plan, or only its outline if it is large. The plan that is returned is whole.
-    pub fn add_plan(&self, proposal: Proposal, progress: Progress) -> Result<Plan> {
+    pub fn add_plan(&self, proposal: Proposal, mut progress: Progress) -> Result<Plan> {
+        let large = "intent IS NOT NULL AND caller = ?1 AND state = 'planned' AND length(proposal) > ?2";
+        let is_too_large = || json::to_text(&proposal.arguments).len() > MAX_KEPT_ARGUMENTS;
+        progress.lacks_arguments = proposal.is_large()
+            && (is_too_large() || self.count(large, cells![&proposal.caller, MAX_UNCONFIRMED])? >= MAX_LARGE_ARGUMENTS);
         let plan = Plan {
             // Ids increase with time, so that inserts go to the end of each index and stay fast.
             id: format!("{:08x}{}", self.end_of_chain()?.next_seq(), crypto::random::<4>()),
@@ -222,7 +232,7 @@ impl Tx<'_> {
             may_be_sent: 0,
         };
         let Plan { id, token, proposal, stage, progress, may_be_sent } = &plan;
-        let outline = proposal.outlined();
+        let outline = proposal.outlined(!progress.lacks_arguments);
         let stored = outline.as_ref().unwrap_or(proposal);
         let seq = self.record(&Record::new("planned", &stored.caller, shown(stored)).about(&stored.tool, Some(id)))?;
         self.execute(
@@ -299,6 +309,11 @@ impl Tx<'_> {
                 "UPDATE plans SET intent = NULL, needs_finding = ?2 WHERE id = ?1",
                 cells![id, needs_finding],
             )?;
+        }
+        if !stage.state.is_open() && proposal.outline.is_some() && !proposal.arguments.is_null() {
+            let mut outline = json::to_value(&**proposal);
+            outline["arguments"] = Value::Null;
+            self.execute("UPDATE plans SET proposal = ?2 WHERE id = ?1", cells![id, &json::to_text(&outline)])?;
         }
         if stage.state == State::Unknown {
             self.track_unknown_outcome(plan)?;

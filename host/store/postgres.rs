@@ -17,6 +17,7 @@ use super::database::{Cell, Connection, Row, damaged};
 use crate::clock::Timestamp;
 use crate::config::{SecretSource, StoreConfig};
 use crate::error::{Error, Result};
+use crate::files::resolve;
 use crate::tls::Trust;
 
 /// How long the server may be silent before it counts as cut off.
@@ -42,7 +43,7 @@ pub struct Postgres {
 impl Server {
     pub fn new(mut config: tokio_postgres::Config, store: &StoreConfig, home: &Path) -> Result<Self> {
         let trust = match &store.store_ca_file {
-            Some(file) => Trust::file(&home.join(file)).map_err(Error::new)?,
+            Some(file) => Trust::file(&resolve(home, file)).map_err(Error::new)?,
             None if config.get_ssl_mode() == SslMode::Disable => Trust::Nobody,
             None => Trust::System,
         };

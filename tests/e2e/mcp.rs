@@ -42,6 +42,7 @@ fn tools_are_described_truthfully_and_alike_in_every_revision() {
         ("pawl_status", true, false, false),
         ("pawl_cancel", false, false, false),
         ("pawl_undo", false, true, true),
+        ("pawl_continue", false, true, false),
     ];
     assert_eq!(tools.len(), expected.len());
     for (name, reads, destroys, gated) in expected {

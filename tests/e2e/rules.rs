@@ -86,7 +86,7 @@ fn a_longer_lifetime_needs_every_resource_to_have_it() {
     let home = home_with_rules(&["resources = [\"data/first\", \"workspace/*\"]\nlifetimes = { approval = \"3h\" }"]);
     home.add_plugin("rogue", &fixture("rogue"), "dirs = { data = \"secrets/global\" }");
     assert_mentions(&explain(&home, ADD, valued("NEW", "v")).to_string(), &["3h to decide"]);
-    assert_mentions(&explain(&home, "rogue_behaves", json!({})).to_string(), &["10m to decide"]);
+    assert_mentions(&explain(&home, "rogue_behaves", json!({})).to_string(), &["30m to decide"]);
     home.request(ADD, valued("NEW", "v"));
     assert_mentions(&home.pawl(&["approvals"]).ok().stdout, &["2h 59m"]);
 }

@@ -8,6 +8,7 @@ use crate::catalog::{Catalog, Loader};
 use crate::cli::shell::Shell;
 use crate::config::{Config, Edit, Section, check_instance_name};
 use crate::error::{Error, Result};
+use crate::files::resolve;
 use crate::sandbox::contract::{Auth, Tool};
 use crate::text::escape;
 use anyhow::Context;
@@ -69,14 +70,14 @@ impl Add {
         table
             .dirs
             .values()
-            .for_each(|dir| shell.say(format!("Directory: {}", escape(&home.join(dir).display().to_string()))));
+            .for_each(|dir| shell.say(format!("Directory: {}", escape(&resolve(&home, dir).display().to_string()))));
         let accepted = self.yes || (shell.is_interactive() && shell.agrees("\nAccept, and pin this digest?").await?);
         if !accepted {
             return Err(Error::new("the plugin was not accepted, so nothing was changed")
                 .help("accept it at a terminal, or with --yes"));
         }
 
-        let new_dirs: Vec<_> = table.dirs.values().map(|dir| home.join(dir)).filter(|dir| !dir.exists()).collect();
+        let new_dirs: Vec<_> = table.dirs.values().map(|dir| resolve(&home, dir)).filter(|dir| !dir.exists()).collect();
         new_dirs.iter().try_for_each(|dir| make_private(dir))?;
         let added = async {
             let before = Catalog::load(&Config::load(&home)?, &loader, None).await.map(|catalog| catalog.refused);

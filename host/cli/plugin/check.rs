@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::inspect::{Inspected, inspect};
 use crate::admin::unstable_fields;
-use crate::catalog::{Catalog, Loader, nearest};
+use crate::catalog::{Catalog, Loader, Schema, nearest, portable};
 use crate::cli::shell::Shell;
 use crate::config::{self, Edit, Section};
 use crate::error::{Error, Result};
@@ -37,6 +37,13 @@ impl Check {
         plugin.name = self.instance.clone().unwrap_or(plugin.name);
         shell.say(plugin.text());
         let (mut report, mut verdict) = (plugin.json(), "\nIt meets the contract.".to_owned());
+        let unportable = unportable_arguments(&plugin);
+        if !unportable.is_empty() {
+            shell.fail();
+            verdict += " But some model APIs reject a list of types, or `null` in an `enum`. Give these one type:";
+            verdict.extend(unportable.iter().map(|argument| format!("\n  {}", escape(argument))));
+            report["unportable"] = json!(unportable);
+        }
         if let Some(tool) = &self.tool {
             let unstable = self.plan_twice(shell, &plugin, tool, &loader).await?;
             verdict += if unstable.is_empty() {
@@ -66,4 +73,13 @@ impl Check {
         let tool = catalog.tools.get(&format!("{name}_{}", tool.strip_prefix(&format!("{name}_")).unwrap_or(tool)));
         unstable_fields(tool.ok_or_else(absent)?, &self.arguments).await
     }
+}
+
+/// Each as `tool/argument`.
+fn unportable_arguments(plugin: &Inspected) -> Vec<String> {
+    let of_tool = |name: &str, schema: &str| {
+        let places = Schema::parse(schema).map(|schema| portable(&schema).1).unwrap_or_default();
+        places.into_iter().map(|place| format!("{name}{place}")).collect::<Vec<_>>()
+    };
+    plugin.manifest.tools.iter().flat_map(|tool| of_tool(&tool.name, &tool.input_schema)).collect()
 }

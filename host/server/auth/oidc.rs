@@ -17,6 +17,7 @@ use super::{Authenticator, Identity, Rejection, jwt};
 use crate::backend::Dialer;
 use crate::config::{OidcConfig, private_url};
 use crate::error::root_cause;
+use crate::files::resolve;
 
 /// How long keys are used before they are fetched again, and how long if the issuer cannot be reached.
 const FRESH: Duration = Duration::from_secs(300);
@@ -128,7 +129,7 @@ fn has_expired(token: &str) -> bool {
 async fn fetch(config: &OidcConfig, home: &Path) -> Result<KeySet, String> {
     let get = async |url: &str| -> Result<Value, String> {
         let url = private_url(url)?;
-        let dialer = Dialer::to(&url, config.ca_file.as_ref().map(|file| home.join(file)).as_deref())?;
+        let dialer = Dialer::to(&url, config.ca_file.as_ref().map(|file| resolve(home, file)).as_deref())?;
         let request = dialer.http()?.get(url).timeout(FETCH_TIMEOUT);
         async { request.send().await?.error_for_status()?.json().await }.await.map_err(|error| root_cause(&error))
     };

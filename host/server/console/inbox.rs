@@ -66,6 +66,7 @@ fn row(viewer: &Viewer, details: &PlanDetails) -> Html {
             div {
                 h2 { a id={ "open-" (plan.id) } href=(plan_link(&plan.id)) { (untrusted(&plan.summary)) } }
                 p.quiet { strong { bdi { (caller) } } " calls " code { (tool) } }
+                @if let Some(why) = &details.why { p { "The agent says: " (untrusted(why)) } }
                 (effects(plan, EFFECTS_SHOWN))
                 p.facts {
                     (risk(plan.risk, plan.reversible))

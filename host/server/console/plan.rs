@@ -21,6 +21,7 @@ fn plan(viewer: &Viewer, details: &PlanDetails) -> Html {
             p.facts { (state(*status)) (risk(plan.risk, plan.reversible)) }
             h1.summary { (untrusted(&plan.summary)) }
             p { strong { bdi { (caller) } } " calls " code { (tool) } }
+            @if let Some(why) = &details.why { p { "The agent says: " (untrusted(why)) } }
             p.quiet { (untrusted("Text like this")) " comes from an agent or a plugin, not from Pawl." }
             (evidence(plan.evidence))
             (super::unknown::earlier_outcomes(details))

@@ -82,6 +82,7 @@ impl Calls {
             call_id: Some(call_id.clone()),
             resumed: request.resumed,
             keeps_relayed: true,
+            why: None,
             progress: request.progress_token.clone().map(|token| {
                 Progress(Arc::new(move |mut params| {
                     params.insert("progressToken".into(), json!(token));

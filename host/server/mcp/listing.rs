@@ -3,47 +3,45 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use rmcp::model::{self, ToolAnnotations};
+use serde_json::{Value, json};
 
-use crate::catalog::{Action, Tool, WRITE_NOTICE};
-use crate::gate::Answer;
+use crate::catalog::{Action, Tool, WRITE_NOTICE, portable};
 use crate::json::to_text;
 use crate::sandbox::contract::Risk;
 
+/// What every answer has. The list is sent with each of a model's turns, so the rest is left to the manual.
+const ANSWER_SCHEMA: &str = r#"{"type":"object","required":["status","message","next"]}"#;
+
 /// Each tool's definition, as JSON.
 pub fn describe(tools: &[Arc<Tool>]) -> Vec<Cow<'_, str>> {
-    let any_answer = Arc::new(Answer::schema(None));
-    let answer_schema = to_text(&*any_answer);
-    let of_plugin = |tool: &Tool| {
-        let output =
-            tool.output.as_ref().map_or_else(|| Arc::clone(&any_answer), |own| Answer::schema(Some(own)).into());
-        let description = match tool.action {
-            Action::Write(..) => format!("{} {WRITE_NOTICE}", tool.description),
-            _ => tool.description.clone(),
-        };
-        let described = model::Tool::new(tool.name.clone(), description, Arc::clone(tool.input.json()));
-        to_text(&described.with_raw_output_schema(output).with_annotations(annotations(&tool.action)))
-    };
+    let with_answer =
+        |definition: &str| format!(r#"{{"outputSchema":{ANSWER_SCHEMA},{}"#, definition.trim_start_matches('{'));
     let described = tools.iter().map(|tool| match tool.listing.as_deref() {
-        Some(listing)
-            if tool.writes()
-                && let Some(members) = listing.strip_prefix('{') =>
-        {
-            format!(r#"{{"outputSchema":{answer_schema},{members}"#).into()
-        }
+        Some(listing) if tool.writes() => with_answer(listing).into(),
         Some(listing) => listing.into(),
-        None => of_plugin(tool).into(),
+        None => with_answer(&to_text(&definition(tool))).into(),
     });
     described.collect()
 }
 
-/// A repeat joins its plan or replays its outcome, so every tool is idempotent.
-fn annotations(action: &Action) -> ToolAnnotations {
-    let (reads, destroys) = match action {
-        Action::Read(_) | Action::Relay(_) | Action::Status => (true, false),
-        Action::Cancel => (false, false),
-        Action::Write(_, traits) => (false, traits.risk != Risk::Low || !traits.reversible),
-        Action::Undo => (false, true),
+fn definition(tool: &Tool) -> Value {
+    let description = match tool.action {
+        Action::Write(..) => format!("{} {WRITE_NOTICE}", tool.description),
+        _ => tool.description.clone(),
     };
-    ToolAnnotations::new().read_only(reads).destructive(destroys).idempotent(true).open_world(false)
+    let (input, _) = portable(tool.input.json());
+    json!({ "name": tool.name, "description": description, "inputSchema": input, "annotations": annotations(&tool.action) })
+}
+
+/// A repeat joins its plan or replays its outcome, so every write is idempotent.
+fn annotations(action: &Action) -> Value {
+    let destroys = match action {
+        Action::Read(_) | Action::Relay(_) | Action::Status => {
+            return json!({ "readOnlyHint": true, "openWorldHint": false });
+        }
+        Action::Cancel => false,
+        Action::Write(_, traits) => traits.risk != Risk::Low || !traits.reversible,
+        Action::Undo | Action::Continue => true,
+    };
+    json!({ "readOnlyHint": false, "destructiveHint": destroys, "idempotentHint": true, "openWorldHint": false })
 }

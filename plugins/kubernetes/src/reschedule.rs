@@ -16,26 +16,33 @@ pub struct Update {
     /// Five cron fields, such as `30 2 * * MON-FRI`, or a macro such as `@daily`.
     #[schemars(length(max = 512))]
     schedule: Option<String>,
-    /// An IANA name, such as `Europe/Paris`. Empty for the zone of the cluster's controller.
+    /// An IANA name, such as `Europe/Paris`.
     #[schemars(length(max = 64))]
     time_zone: Option<String>,
+    /// True to go back to the zone of the cluster's controller.
+    #[serde(default)]
+    remove_time_zone: bool,
     /// True to hold back new runs, false to resume them.
     suspend: Option<bool>,
 }
 
 impl Update {
     fn check(&self) -> Result<()> {
-        if self.schedule.is_none() && self.time_zone.is_none() && self.suspend.is_none() {
-            return Err(Error::invalid("give at least one of `schedule`, `time_zone` and `suspend`"));
+        if self.schedule.is_none() && self.time_zone.is_none() && !self.remove_time_zone && self.suspend.is_none() {
+            return Err(Error::invalid(
+                "give at least one of `schedule`, `time_zone`, `remove_time_zone` and `suspend`",
+            ));
+        } else if self.time_zone.is_some() && self.remove_time_zone {
+            return Err(Error::invalid("give `time_zone` or `remove_time_zone`, not both"));
         }
         self.schedule.as_deref().map_or(Ok(()), cron::check_schedule)?;
-        self.time_zone.as_deref().filter(|zone| !zone.is_empty()).map_or(Ok(()), cron::check_time_zone)
+        self.time_zone.as_deref().map_or(Ok(()), cron::check_time_zone)
     }
 
     fn applied_to(&self, old: &Timing) -> Timing {
         Timing {
             schedule: self.schedule.as_ref().unwrap_or(&old.schedule).clone(),
-            time_zone: self.time_zone.as_ref().or(old.time_zone.as_ref()).filter(|zone| !zone.is_empty()).cloned(),
+            time_zone: self.time_zone.as_ref().or(old.time_zone.as_ref()).filter(|_| !self.remove_time_zone).cloned(),
             suspend: self.suspend.unwrap_or(old.suspend),
         }
     }
@@ -46,7 +53,8 @@ impl Update {
         Self {
             named: self.named.clone(),
             schedule: (new.schedule != old.schedule).then(|| old.schedule.clone()),
-            time_zone: (new.time_zone != old.time_zone).then(|| old.time_zone.clone().unwrap_or_default()),
+            time_zone: old.time_zone.clone().filter(|_| new.time_zone != old.time_zone),
+            remove_time_zone: old.time_zone.is_none() && new.time_zone.is_some(),
             suspend: (new.suspend != old.suspend).then_some(old.suspend),
         }
     }

@@ -31,6 +31,9 @@ pub struct Page {
     /// Present if there are more: pass it as `after`.
     #[serde(skip_serializing_if = "Option::is_none")]
     next: Option<String>,
+    /// Present if some names are not regular files, and so are not secrets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    left_out: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -57,15 +60,21 @@ impl ReadTool for List {
         };
         let prefix = self.prefix.as_deref().unwrap_or_default();
 
-        let mut matches = Vec::new();
+        let (mut matches, mut others) = (Vec::new(), Vec::new());
         for scope in &scopes {
             let names = scope.secrets()?.iter().filter(|name| name.starts_with(prefix));
             matches.extend(names.map(|name| (scope.name(), name.as_str())));
+            let names = scope.listing()?.others.iter().filter(|name| name.starts_with(prefix));
+            others.extend(names.map(|name| format!("{}/{name}", scope.name())));
         }
         let mut rest = matches.iter().skip_while(|secret| **secret <= after);
         let page = rest.by_ref().take(self.limit);
         let secrets: Vec<_> = page.map(|&(scope, name)| Listed { scope: scope.into(), name: name.into() }).collect();
         let next = rest.next().and(secrets.last()).map(|last| format!("{}/{}", last.scope, last.name));
-        Ok(Page { secrets, total: matches.len(), next })
+        let left_out = (!others.is_empty()).then(|| {
+            let (number, names) = (words::count(others.len(), "name"), words::few(&others, 5).join(", "));
+            format!("{number}, since a symbolic link or a directory is not a secret: {names}")
+        });
+        Ok(Page { secrets, total: matches.len(), next, left_out })
     }
 }

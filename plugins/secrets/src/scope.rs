@@ -11,7 +11,14 @@ use crate::name::Name;
 pub struct Scope {
     name: String,
     /// Read at most once, and only when one `stat` cannot answer.
-    secrets: OnceCell<Result<Vec<String>>>,
+    secrets: OnceCell<Result<Listing>>,
+}
+
+pub struct Listing {
+    /// Sorted.
+    pub secrets: Vec<String>,
+    /// The names that are links, directories or special files.
+    pub others: Vec<String>,
 }
 
 impl Scope {
@@ -41,14 +48,20 @@ impl Scope {
         format!("{}/{name}", self.name)
     }
 
-    /// The secrets' names, sorted. Dot-files are skipped: they belong to other programs, or are half-written.
-    pub fn secrets(&self) -> Result<&[String]> {
-        let secrets = self.secrets.get_or_init(|| {
-            let entries = Path::root(&self.name).entries()?.into_iter();
-            let secrets = entries.filter(|entry| entry.kind == Kind::File && !entry.name.starts_with('.'));
-            Ok(secrets.map(|entry| entry.name).collect())
+    /// Dot-files are skipped: they belong to other programs, or are half-written.
+    pub fn listing(&self) -> Result<&Listing> {
+        let listing = self.secrets.get_or_init(|| {
+            let mut listing = Listing { secrets: Vec::new(), others: Vec::new() };
+            for entry in Path::root(&self.name).entries()?.into_iter().filter(|entry| !entry.name.starts_with('.')) {
+                if entry.kind == Kind::File { &mut listing.secrets } else { &mut listing.others }.push(entry.name);
+            }
+            Ok(listing)
         });
-        secrets.as_deref().map_err(Error::clone)
+        listing.as_ref().map_err(Error::clone)
+    }
+
+    pub fn secrets(&self) -> Result<&[String]> {
+        Ok(&self.listing()?.secrets)
     }
 
     /// The secret of exactly this name. Anything but a regular file is refused.

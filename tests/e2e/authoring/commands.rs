@@ -115,8 +115,15 @@ fn an_author_sees_a_panic_with_its_backtrace_and_the_route_that_was_missing() {
 #[test]
 fn a_corrupt_cache_is_rebuilt() {
     let home = Home::initialized();
+    home.add_plugin("echo", &fixture("echo"), "");
     home.call("secrets_list", json!({})).is("ok");
-    let entries = || fs::read_dir(home.join("cache")).unwrap().map(|entry| entry.unwrap().path());
+    let entries = || {
+        ["cache", "manifests"]
+            .into_iter()
+            .flat_map(|dir| fs::read_dir(home.join(dir)).unwrap())
+            .map(|entry| entry.unwrap().path())
+    };
+    home.call("echo_echo", json!({"name": "a"})).is("ok");
     let sound: Vec<_> = entries().map(|path| (fs::read(&path).unwrap(), path)).collect();
     for (bytes, path) in &sound {
         let mut damaged = bytes.clone();
@@ -124,7 +131,9 @@ fn a_corrupt_cache_is_rebuilt() {
         fs::write(path, damaged).unwrap();
     }
     home.call("secrets_list", json!({})).is("ok");
-    assert!(sound.len() == 2 && sound.iter().all(|(bytes, path)| fs::read(path).unwrap() == *bytes));
+    home.call("echo_echo", json!({"name": "a"})).is("ok");
+    // The code of both plugins, and the manifest and the verified pin of the one in a file.
+    assert!(sound.len() == 4 && sound.iter().all(|(bytes, path)| fs::read(path).unwrap() == *bytes));
 }
 
 #[test]

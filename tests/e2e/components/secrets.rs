@@ -50,7 +50,8 @@ fn a_listing_pages_through_the_names_of_regular_files() {
 
     let first = list(json!({"limit": 2}));
     let secrets = json!([{"name": "Z1", "scope": "global"}, named("A1")]);
-    assert_eq!(first, json!({"secrets": secrets, "total": 4, "next": "workspace/A1"}));
+    let left_out = "2 names, since a symbolic link or a directory is not a secret: workspace/A3, workspace/A4";
+    assert_eq!(first, json!({"secrets": secrets, "total": 4, "next": "workspace/A1", "left_out": left_out}));
     fs::remove_file(home.secret_path("A1")).unwrap();
     let second = list(json!({"limit": 2, "after": first["next"]}));
     assert_eq!(second, json!({"secrets": [named("A2"), named("B1")], "total": 3}));

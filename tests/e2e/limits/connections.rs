@@ -100,7 +100,12 @@ fn agents_cannot_take_the_last_connections() {
     assert_busy(connection.receive());
     waiting.answer().is("withdrawn");
 
-    let _last = agent.listen();
+    // A connection's slot is given up just after its response has been written.
+    let _last = poll("the slot is free", || {
+        let (_, mut stream) =
+            listeners[1].send("subscriptions/listen", json!({"notifications": {"toolsListChanged": true}}));
+        (stream.head().status == 200).then_some(stream)
+    });
     setup.assert_probes_and_admins_are_served();
     drop(streams);
     poll("agents get in again", || (agent.send("ping", json!({})).1.receive().status == 200).then_some(()));

@@ -37,8 +37,25 @@ fn a_no_op_and_an_unconfirmed_preview_store_little_and_a_request_stores_all() {
     fs::write(home.secret_path(&names[999]), "replaced").unwrap();
     client.confirm(&moved).is("stale").says(&names[999]);
     client.confirm(&plan).is("awaiting_approval");
-    assert_eq!(home.approvals()[0]["changes"], plan.preview["changes"]);
-    assert_eq!(home.records("previewed")[0]["changes"], plan.preview["changes"]);
+    assert_eq!(plan.preview["omitted"], json!({"changes": 979, "effects": 979}));
+    let shown = home.approvals()[0]["changes"].as_array().unwrap().clone();
+    assert_eq!((shown.len(), json!(shown[..20])), (999, plan.preview["changes"].clone()));
+    assert_eq!(home.records("previewed")[0]["changes"], json!(shown));
+}
+
+#[test]
+fn a_few_large_previews_keep_their_arguments_for_pawl_continue_until_they_end() {
+    let home = Home::new();
+    let (client, names) = (home.client(), long_names(260));
+    names.iter().for_each(|name| home.put_secret(name));
+    let plans: Vec<_> = (0..9).map(|skipped| client.plan(REMOVE_MANY, removing(&names[skipped..]))).collect();
+    let go_on = |position: usize| client.call("pawl_continue", json!({"token": plans[position].token}));
+    go_on(8).is("refused").says("not stored");
+    client.confirm(&plans[8]).is("awaiting_approval");
+    go_on(0).is("awaiting_approval");
+    client.call("pawl_cancel", json!({"plan_id": plans[1].id})).is("withdrawn");
+    go_on(1).is("withdrawn");
+    assert!(home.count(&format!("SELECT sum(length(proposal)) FROM plans WHERE id = '{}'", plans[1].id)) < 4 << 10);
 }
 
 #[test]

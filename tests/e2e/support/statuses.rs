@@ -66,16 +66,15 @@ pub fn check_every_status(home: &Home, entry_point: &impl EntryPoint, tools: &[V
     entry_point.confirm(&plan).is("expired");
 
     assert!(["DENIED", "WITHDRAWN", "EXPIRED"].iter().all(|name| home.has_secret(name)));
-    assert_eq!(entry_point.seen.into_inner(), declared_statuses(tools), "the statuses seen are not those declared");
+    assert_eq!(entry_point.seen.into_inner(), declared_statuses(), "the statuses seen are not those declared");
 }
 
-/// Every status that any tool's output schema allows.
-fn declared_statuses(tools: &[Value]) -> BTreeSet<String> {
-    let of_tool = |tool: &Value| -> Vec<String> {
-        serde_json::from_value(tool["outputSchema"]["properties"]["status"]["enum"].clone())
-            .unwrap_or_else(|error| panic!("{} does not list its statuses: {error}", tool["name"]))
-    };
-    tools.iter().flat_map(of_tool).collect()
+/// Every status in the manual's table of results.
+fn declared_statuses() -> BTreeSet<String> {
+    let (_, table) = include_str!("../../../docs/concepts.md").split_once("| Status | `isError` |").unwrap();
+    let first_cells =
+        table.lines().take_while(|line| !line.is_empty()).filter_map(|row| row.strip_prefix("| ")?.split('|').next());
+    first_cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).map(Into::into).collect()
 }
 
 /// Passes calls on, validates each answer against its tool's output schema, and records its status.

@@ -31,7 +31,29 @@ fn input<T: JsonSchema>() -> Schema {
     let root = schema.ensure_object();
     root.entry("properties").or_insert_with(|| Map::new().into());
     forbid_unknown_keys(root);
+    leave_out_null(&mut schema);
     schema
+}
+
+/// Some model APIs reject a list of types. The host reads a `null` that a schema rejects as an absent argument, and
+/// so too the empty string that models write for one.
+fn leave_out_null(schema: &mut Schema) {
+    transform_subschemas(&mut leave_out_null, schema);
+    let Some(Value::Object(properties)) = schema.get_mut("properties") else { return };
+    for property in properties.values_mut().filter_map(Value::as_object_mut) {
+        let Some([kind, null]) = property.get("type").and_then(Value::as_array).map(Vec::as_slice) else { continue };
+        if null != "null" {
+            continue;
+        }
+        let kind = kind.clone();
+        if let Some(Value::Array(choices)) = property.get_mut("enum") {
+            choices.retain(|choice| !choice.is_null());
+        } else if kind == "string" {
+            property.entry("minLength").or_insert(1.into());
+        }
+        property.insert("type".into(), kind);
+        property.retain(|key, value| key != "default" || !value.is_null());
+    }
 }
 
 fn generate<T: JsonSchema>(mut settings: SchemaSettings) -> Schema {

@@ -21,19 +21,20 @@ pub fn text(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
     values.next().filter(|_| values.next().is_none())?.to_str().ok()
 }
 
+/// A client that accepts only JSON gets nothing before its response.
+fn takes_events(headers: &HeaderMap) -> bool {
+    headers.get_all(ACCEPT).iter().any(|it| it.to_str().is_ok_and(|it| it.contains("text/event-stream")))
+}
+
 pub fn check(headers: &HeaderMap, call: Unchecked) -> Result<Request, (StatusCode, Refusal)> {
     let refuse = |status, code, why: &str| {
         Err((status, Refusal::new(ErrorData::new(code, why.to_owned(), None), Some(call.id.clone()))))
     };
     let mismatch = |why| refuse(StatusCode::BAD_REQUEST, ErrorCode::HEADER_MISMATCH, why);
-    let accepts = |kind| headers.get_all(ACCEPT).iter().any(|it| it.to_str().is_ok_and(|it| it.contains(kind)));
     let (version, stated) = (text(headers, VERSION), call.stated_revision());
     let is_stateless = version.is_some_and(|version| version >= STATELESS.as_str());
     let is_known = |version| ProtocolVersion::KNOWN_VERSIONS.iter().any(|known| known.as_str() == version);
-    if !accepts("application/json") || !accepts("text/event-stream") {
-        let why = "`Accept` must list both application/json and text/event-stream";
-        return refuse(StatusCode::NOT_ACCEPTABLE, ErrorCode::INVALID_REQUEST, why);
-    } else if !text(headers, CONTENT_TYPE).is_some_and(|kind| kind.starts_with("application/json")) {
+    if !text(headers, CONTENT_TYPE).is_some_and(|kind| kind.starts_with("application/json")) {
         let why = "`Content-Type` must be application/json";
         return refuse(StatusCode::UNSUPPORTED_MEDIA_TYPE, ErrorCode::INVALID_REQUEST, why);
     } else if stated.is_none() && headers.contains_key(VERSION) && !version.is_some_and(is_known) {
@@ -50,7 +51,11 @@ pub fn check(headers: &HeaderMap, call: Unchecked) -> Result<Request, (StatusCod
         return mismatch("`Mcp-Name` must equal the name in the request");
     }
     let handshake = (!is_stateless).then(|| text(headers, SESSION).is_some_and(|id| id.ends_with(OPENS_LINKS)));
-    call.check(handshake).map_err(|refusal| (StatusCode::BAD_REQUEST, refusal))
+    let mut request = call.check(handshake).map_err(|refusal| (StatusCode::BAD_REQUEST, refusal))?;
+    if !takes_events(headers) {
+        (request.progress_token, request.opens_links) = (None, request.opens_links && request.is_stateless);
+    }
+    Ok(request)
 }
 
 /// A name that cannot go in a header as it is comes in base64.

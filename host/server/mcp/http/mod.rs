@@ -11,8 +11,9 @@ use std::sync::Arc;
 use axum::Extension;
 use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
+use axum::http::header::ACCEPT;
 use axum::http::request::Parts;
-use axum::http::{Method, StatusCode};
+use axum::http::{HeaderValue, Method, StatusCode, Uri};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::{FutureExt, StreamExt};
@@ -136,7 +137,7 @@ impl Endpoint {
     }
 
     /// Handles the messages that `calls` does not.
-    async fn delegate(&self, client: Client, parts: Parts, outline: Outline, envelope: Vec<u8>) -> Response {
+    async fn delegate(&self, client: Client, mut parts: Parts, outline: Outline, envelope: Vec<u8>) -> Response {
         if let Some(cancelled) = outline.cancels() {
             let noted = self.calls.cancel(&client, cancelled).await;
             return if noted { StatusCode::ACCEPTED } else { StatusCode::SERVICE_UNAVAILABLE }.into_response();
@@ -146,6 +147,8 @@ impl Endpoint {
             // An answer to an elicitation, which is ignored.
             return StatusCode::ACCEPTED.into_response();
         }
+        // rmcp refuses a client that does not accept both, though it answers these in JSON.
+        parts.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         let mut response = self.rmcp.handle(Request::from_parts(parts, Body::from(envelope))).await.into_response();
         if method.as_deref() == Some("initialize") && response.status().is_success() {
             // The session id only distinguishes clients' request ids, and carries no authority.
@@ -156,6 +159,18 @@ impl Endpoint {
         }
         response
     }
+}
+
+/// Sends to `/mcp` an MCP client that was given the address with a final slash, or with no path.
+pub async fn forgive_address(mut request: Request) -> Request {
+    let is_mcp = match request.uri().path() {
+        "/" => request.method() == Method::POST || request.headers().contains_key(SESSION),
+        path => path == "/mcp/",
+    };
+    if is_mcp {
+        *request.uri_mut() = Uri::from_static("/mcp");
+    }
+    request
 }
 
 pub async fn handle(

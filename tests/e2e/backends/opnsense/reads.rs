@@ -55,3 +55,16 @@ fn one_rules_plan_reads_only_that_rule() {
     let lines = setup.simulator.server.take_lines();
     assert!(lines[0].ends_with(&uuid) && !lines.iter().any(|line| line.contains("search_rule")), "{lines:?}");
 }
+
+#[test]
+fn the_key_file_works_as_it_is_downloaded() {
+    let setup = Setup::new();
+    let config: toml::Table = setup.home.config().parse().unwrap();
+    let (name, table) =
+        config["plugins"].as_table().unwrap().iter().find(|(_, it)| it.get("credential").is_some()).unwrap();
+    let file = setup.home.join(table["credential"]["file"].as_str().unwrap());
+    let credential = std::fs::read_to_string(&file).unwrap();
+    let (key, secret) = credential.trim().split_once(':').unwrap();
+    std::fs::write(&file, format!("key={key}\r\nsecret={secret}\r\n")).unwrap();
+    setup.home.call(&format!("{name}_rules"), json!({})).is("ok");
+}
