@@ -82,11 +82,15 @@ impl Policy {
         if !self.reaches(tool, caller) {
             return Err(format!("`{tool}` is only for the clients that its server's `clients` names"));
         }
+        self.admits_name(tool, &caller.name)
+    }
+
+    pub fn admits_name(&self, tool: &str, caller: &str) -> Result<(), String> {
         if !self.allows(tool) {
             return Err(format!("`{tool}` is not in the `allow` list"));
         }
-        match self.rules_for(tool, &caller.name).find(|rule| rule.denies_outright()) {
-            Some(rule) => Err(format!("{} denies `{tool}` to `{}`", rule.name, caller.name)),
+        match self.rules_for(tool, caller).find(|rule| rule.denies_outright()) {
+            Some(rule) => Err(format!("{} denies `{tool}` to `{caller}`", rule.name)),
             None => Ok(()),
         }
     }

@@ -98,7 +98,8 @@ fn remote(installation: &Installation, entry: &Value, url: &Value, variables: &m
     let written = text(url, "url")?;
     let url = variables.expand(&written)?;
     let in_quotes = crate::json::to_text(&url);
-    let has_url = |file: &&str| std::fs::read_to_string(installation.dir.join(file)).is_ok_and(|it| it.contains(&in_quotes));
+    let has_url =
+        |file: &&str| std::fs::read_to_string(installation.dir.join(file)).is_ok_and(|it| it.contains(&in_quotes));
     if entry["type"].as_str().is_some_and(|kind| !kind.to_lowercase().ends_with("http")) {
         return Err(Error::new(format!("Pawl does not speak its transport, {}", entry["type"])));
     } else if LOGIN_FILES.iter().any(has_url) {

@@ -169,8 +169,7 @@ impl Setup {
 
     /// `token` is the admin's, if the home was made just now.
     async fn offer_writes(&self, shell: &Shell, home: &Path, token: Option<&str>) -> Result<()> {
-        let admin = shell.admin(Access::Write)?;
-        if !admin.is_read_only().await? {
+        if !shell.admin(Access::Read)?.is_read_only().await? {
             return Ok(());
         }
         let question = "\nTurn writes on? Each will still need your approval.";
@@ -181,6 +180,7 @@ impl Setup {
         }
         let Some(token) = token else { return read_only::run(shell, Some(Switch::Off)).await };
         Config::load(home)?.refuse_if_pinned()?;
+        let admin = shell.admin(Access::Write)?;
         admin.allow_writes(&admin.authenticate(token).await?).await?;
         read_only::run(shell, None).await
     }
