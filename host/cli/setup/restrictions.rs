@@ -55,11 +55,11 @@ impl Restrictions {
             return Err(Error::new(format!("it is switched off in {}", rule.file.display())));
         }
         restrictions.least_use(ANY_TOOL)?;
-        let mut mentions =
-            [installation.dir.join("hooks.json")].into_iter().chain(files_in(&installation.dir.join("agents")));
-        mentions.try_for_each(|file| {
-            restrictions.refuse_mention(&std::fs::read_to_string(&file).unwrap_or_default(), &file)
-        })?;
+        let own_dir = format!(".{}", installation.client.name());
+        let dirs = within(projects, scope).map(|project| project.join(&own_dir)).chain([installation.dir.clone()]);
+        for file in dirs.flat_map(|dir| files_in(&dir.join("agents")).chain([dir.join("hooks.json")])) {
+            restrictions.refuse_mention(&std::fs::read_to_string(&file).unwrap_or_default(), &file)?;
+        }
         Ok(restrictions)
     }
 
@@ -121,7 +121,7 @@ impl Restrictions {
             Client::Codex | Client::Vscode | Client::ClaudeDesktop => (Vec::new(), &[]),
         };
         let mut files: Vec<_> = general.iter().map(|file| (file.clone(), false)).collect();
-        for project in projects.iter().filter(|it| scope.is_none_or(|scope| it.starts_with(scope))) {
+        for project in within(projects, scope) {
             let is_partial = scope != Some(project);
             let paths = in_project.iter().map(|it| project.join(it));
             files
@@ -230,6 +230,11 @@ impl Restrictions {
         let pattern = Pattern::try_from(pattern).expect("it has only letters, digits, `_`, `-` and single stars");
         self.rules.push(Rule { pattern, least, file: settings.path.clone(), is_partial });
     }
+}
+
+/// The projects that have a server of this scope.
+fn within<'a>(projects: &'a [PathBuf], scope: Option<&'a Path>) -> impl Iterator<Item = &'a PathBuf> {
+    projects.iter().filter(move |it| scope.is_none_or(|scope| it.starts_with(scope)))
 }
 
 /// Clients replace the characters that model APIs do not take in a name, so names are compared without them.

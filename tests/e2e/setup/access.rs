@@ -139,7 +139,7 @@ fn a_restriction_that_pawl_cannot_express_keeps_the_server_in_place() {
     user.put(CLAUDE.1, json!({"mcpServers": servers, "projects": projects}));
     user.put(".claude/settings.json", json!({"hooks": {"PreToolUse": [{"matcher": "mcp__hooked__.*"}]}}));
     user.put("shop/.claude/settings.json", json!({"permissions": {"deny": ["mcp__partly__wipe"]}}));
-    user.write(".claude/agents/reader.md", "---\ndisallowedTools: mcp__subagent__wipe\n---\n");
+    user.write("shop/.claude/agents/reader.md", "---\ndisallowedTools: mcp__subagent__wipe\n---\n");
     let report = user.setup();
     for (name, why) in names.into_iter().zip(["another entry", "a hook", "one project only", "reader.md"]) {
         assert_mentions(why_it_stays(&report, name), &[why]);

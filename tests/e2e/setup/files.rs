@@ -98,3 +98,16 @@ fn a_file_that_two_clients_share_is_set_up_for_the_first_only() {
     assert_mentions(&user.pawl(&["setup", "--yes", "--move", "mock"]).refused().stderr, &["for the client `cursor`"]);
     assert_eq!(moved_tools(user.client(DESKTOP).tool_names()), ["mock_look", "mock_peek"]);
 }
+
+#[test]
+fn what_javascript_writes_is_kept_and_a_reader_never_sees_half_a_file() {
+    let user = User::new();
+    let own = r#""cut": "\ud83d \\ud83d \ude00\ud83d", "big": 123456789012345678901234567890"#;
+    let text = format!(r#"{{{own}, "mcpServers": {{"mock": {{"command": {SERVER:?}, "args": ["\ud83d\ude00"]}}}}}}"#);
+    user.write(CLAUDE.1, &text);
+    let opened_before = fs::File::open(user.join(CLAUDE.1)).unwrap();
+    user.setup();
+    assert_mentions(&user.read(CLAUDE.1), &[own, "\"pawl\""]);
+    assert_mentions(&user.read("started"), &["args=\u{1f600} "]);
+    assert_eq!(std::io::read_to_string(opened_before).unwrap(), text);
+}

@@ -151,3 +151,14 @@ fn a_server_that_pawls_allow_list_would_hide_stays() {
     assert_mentions(why_it_stays(&user.setup(), "mock"), &["`allow`"]);
     assert_eq!(user.server_names(CODEX), ["mock", "pawl"]);
 }
+
+#[test]
+fn a_server_that_the_person_puts_back_is_not_moved_twice() {
+    let user = User::new();
+    user.put_servers(CODEX, json!({"mock": mock(json!({}))}));
+    let original = user.read(CODEX.1);
+    user.setup();
+    user.write(CODEX.1, original);
+    assert_mentions(why_it_stays(&user.setup(), "mock"), &["moved before", "pawl server remove mock"]);
+    assert_eq!(moved_tools(user.client(CODEX).tool_names()), ["mock_look", "mock_peek"]);
+}

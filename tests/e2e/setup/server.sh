@@ -9,7 +9,8 @@ while read -r line; do
     [ -n "$id" ] || continue
     case $line in
     *'"initialize"'*)
-        reply='"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"mock","version":"1"}}'
+        reply='"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},'
+        reply=$reply'"serverInfo":{"name":"mock","version":"1"}}'
         ;;
     *'"tools/list"'*) reply="\"result\":{\"tools\":[$(tool look true),$(tool peek true),$(tool wipe false)]}" ;;
     *'"tools/call"'*) reply='"result":{"content":[{"type":"text","text":"seen"}]}' ;;

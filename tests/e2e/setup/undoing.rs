@@ -83,3 +83,23 @@ fn a_file_that_no_longer_parses_is_undone_once_it_does() {
     user.pawl(&["setup", "--undo"]).ok();
     assert_eq!(user.server_names(CODEX), ["mock"]);
 }
+
+#[test]
+fn a_server_comes_back_in_each_form_that_toml_allows() {
+    for form in [
+        "mcp_servers.mock.command = SERVER\nmodel = 'x'\n",
+        "mcp_servers = { mock = { command = SERVER } }\n",
+        "[mcp_servers]\nmock = { command = SERVER }\n[own]\na = 1\n",
+        "[mcp_servers.mock]\ncommand = SERVER\n[own]\na = 1\n[mcp_servers.mock.env]\nA = 'b'\n",
+    ] {
+        let user = User::new();
+        user.write(CODEX.1, form.replace("SERVER", &format!("{SERVER:?}")));
+        let original = user.value(CODEX.1);
+        user.setup();
+        assert_eq!(user.server_names(CODEX), ["pawl"]);
+        user.write(CODEX.1, user.read(CODEX.1) + "# since\n");
+        user.pawl(&["setup", "--undo"]).ok();
+        assert_eq!(user.value(CODEX.1), original);
+        assert_mentions(&user.read(CODEX.1), &["# since"]);
+    }
+}
