@@ -36,7 +36,8 @@ struct Document {
     server: Option<String>,
     #[serde(default)]
     json: bool,
-    error: Option<String>,
+    error: Option<Value>,
+    lost: Option<Value>,
     relative_to: Option<Value>,
     #[serde(default)]
     tools: BTreeMap<Spanned<String>, Map<String, Value>>,
@@ -133,7 +134,8 @@ fn flaw<T>(why: impl Into<String>, help: impl Into<String>) -> Result<T, Flaw> {
 impl Document {
     fn settings(&self, tool: &str, recipe: Map<String, Value>) -> Value {
         let mut settings = json!({ "tool": tool, "recipe": recipe, "json": self.json });
-        self.error.iter().for_each(|error| settings["error"] = error.as_str().into());
+        self.error.iter().for_each(|error| settings["error"] = error.clone());
+        self.lost.iter().for_each(|lost| settings["lost"] = lost.clone());
         self.relative_to.iter().for_each(|read| settings["relative_to"] = read.clone());
         settings
     }
@@ -186,6 +188,7 @@ impl Document {
             .filter_map(Value::as_str)
             .collect();
         named.extend(checked.secrets.iter().map(String::as_str));
+        named.extend(recipe["forbid"].as_object().into_iter().flat_map(Map::keys).map(String::as_str));
         placeholders(recipe, &mut named);
         let is_known = |name: &str| match name.split('.').next() {
             Some("$item") => recipe["each"].is_string(),
@@ -257,11 +260,12 @@ fn placeholders<'a>(template: &'a Value, names: &mut Vec<&'a str>) {
     match template {
         Value::String(text) => {
             let opened = text.split("{{").flat_map(|part| part.split('{').skip(1));
-            names.extend(opened.filter_map(|rest| Some(rest.split_once('}')?.0)));
+            names.extend(opened.filter_map(|rest| rest.split_once('}')?.0.split(['|', '%']).next()));
         }
         Value::Array(items) => items.iter().for_each(|item| placeholders(item, names)),
         Value::Object(fields) => {
-            let templates = fields.iter().filter(|(key, _)| !["absent", "ignore", "dry_run"].contains(&key.as_str()));
+            let templates =
+                fields.iter().filter(|(key, _)| !["absent", "ignore", "dry_run", "forbid"].contains(&key.as_str()));
             templates.for_each(|(_, field)| placeholders(field, names));
         }
         _ => {}

@@ -1,6 +1,6 @@
 //! The bundled guard. It previews a write to an MCP server by following that tool's recipe.
 
-mod paths;
+mod arguments;
 mod recipe;
 mod state;
 mod template;

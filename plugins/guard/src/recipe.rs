@@ -1,5 +1,7 @@
 //! Recipes, as the host passes them on. Their schema is what it checks a recipes file against.
 
+use std::collections::BTreeMap;
+
 use pawl_sdk::prelude::*;
 use serde_json::Map;
 
@@ -14,10 +16,28 @@ pub struct Settings {
     /// Whether the server's results are JSON written as text.
     #[serde(default)]
     pub json: bool,
-    /// A JSON Pointer. A result that has something there is an error, whatever its `isError` says.
-    pub error: Option<String>,
+    /// JSON Pointers. A result that has something at one of them is an error, whatever its `isError` says.
+    pub error: Option<OneOrMore>,
+    /// Texts in such an error which mean that the server lost its own target's reply, so the write may have happened.
+    pub lost: Option<OneOrMore>,
     /// The read whose first line that starts with `/` is the directory that relative paths start from.
     pub relative_to: Option<Call>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum OneOrMore {
+    One(String),
+    More(Vec<String>),
+}
+
+impl OneOrMore {
+    pub fn all(&self) -> &[String] {
+        match self {
+            Self::One(only) => std::slice::from_ref(only),
+            Self::More(all) => all,
+        }
+    }
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -26,6 +46,8 @@ pub struct Recipe {
     pub summary: Option<String>,
     /// The arguments that are paths. They are made absolute, so that a rule on a resource holds however it is spelt.
     pub paths: Vec<String>,
+    /// For each argument, a regular expression that finds what the server would drop from it or expand.
+    pub forbid: BTreeMap<String, String>,
     /// A list argument. Each of its items is one change, in which `{$item}` is that item.
     pub each: Option<String>,
     /// The flag that makes the tool a dry run. The host sets it.
@@ -88,4 +110,11 @@ pub struct Read {
     pub at: Option<String>,
     /// Keeps only the items of that part that have these fields, or are in this list. With none, it is absent.
     pub matching: Option<Value>,
+    /// The state is the first item of that part that has these fields. With none, it is absent.
+    pub find: Option<Value>,
+    /// A JSON Pointer. Unless the result has `false` there, what the list lacks may exist all the same.
+    pub truncated: Option<String>,
+    /// Whether the server also gives an empty list when it could not read one.
+    #[serde(default)]
+    pub distrust_empty: bool,
 }

@@ -3,18 +3,24 @@
 use pawl_sdk::mcp::{Call, ToolResult};
 use pawl_sdk::prelude::*;
 
-use crate::recipe::{Read, Settings};
+use crate::recipe::{OneOrMore, Read, Settings};
 use crate::template::Scope;
 
 /// Reads states. It keeps the last result, since the items of a list often share one read.
 pub struct Reader<'a> {
     settings: &'a Settings,
     last: Option<(Call, Result<Value, String>)>,
+    is_read_back: bool,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(settings: &'a Settings) -> Self {
-        Self { settings, last: None }
+        Self { settings, last: None, is_read_back: false }
+    }
+
+    /// It accepts an empty list, since the write may have removed the last item.
+    pub fn for_read_back(settings: &'a Settings) -> Self {
+        Self { is_read_back: true, ..Self::new(settings) }
     }
 
     /// The state, or none if the resource is absent. Any error that the recipe does not explain fails the call.
@@ -37,11 +43,25 @@ impl<'a> Reader<'a> {
         }
         let at = read.at.as_deref().unwrap_or_default();
         let part = whole.pointer(at).ok_or_else(|| failed(&format!("its result has nothing at `{at}`")))?;
-        let Some(pattern) = &read.matching else { return Ok(Some(part.clone())) };
+        let Some(pattern) = read.find.as_ref().or(read.matching.as_ref()) else { return Ok(Some(part.clone())) };
         let pattern = scope.value(pattern).unwrap_or_default();
-        let items = part.as_array().ok_or_else(|| failed(&format!("its result has no list at `{at}`")))?;
+        let items = match part {
+            Value::Array(items) => items,
+            // Where each item is a block of its own, a list of one looks like that item.
+            Value::Object(_) if at.is_empty() && self.settings.json => std::slice::from_ref(part),
+            _ => return Err(failed(&format!("its result has no list at `{at}`"))),
+        };
         let kept: Vec<_> = items.iter().filter(|item| matches(item, &pattern)).cloned().collect();
-        Ok((!kept.is_empty()).then(|| kept.into()))
+        let is_truncated = read.truncated.as_ref().is_some_and(|at| whole.pointer(at) != Some(&Value::Bool(false)));
+        match kept.first() {
+            Some(first) if read.find.is_some() => Ok(Some(first.clone())),
+            Some(_) => Ok(Some(kept.into())),
+            None if is_truncated => Err(failed("its list is truncated, so it does not show what is absent")),
+            None if items.is_empty() && read.distrust_empty && !self.is_read_back => {
+                Err(failed("its list is empty, which is also what this server gives when it cannot read one"))
+            }
+            None => Ok(None),
+        }
     }
 }
 
@@ -50,14 +70,13 @@ pub fn content(settings: &Settings, result: &ToolResult) -> Result<Value, String
     let blocks = &result.json()["content"];
     let mut content = match &result.json()["structuredContent"] {
         _ if result.is_error() => return Err(result.text()),
-        _ if settings.json => {
-            serde_json::from_str(&result.text()).map_err(|_| format!("not JSON: {}", result.text()))?
-        }
+        _ if settings.json => parse(blocks).ok_or_else(|| format!("not JSON: {}", result.text()))?,
         Value::Null if blocks.as_array().into_iter().flatten().all(|it| it["type"] == "text") => result.text().into(),
         Value::Null => blocks.clone(),
         structured => structured.clone(),
     };
-    if let Some(error) = settings.error.as_ref().and_then(|at| content.pointer(at)).filter(|it| !it.is_null()) {
+    let pointers = settings.error.iter().flat_map(OneOrMore::all);
+    if let Some(error) = pointers.filter_map(|at| content.pointer(at)).find(|it| !it.is_null()) {
         return Err(error.as_str().map_or_else(|| error.to_string(), Into::into));
     }
     for part in &settings.recipe.ignore {
@@ -67,6 +86,13 @@ pub fn content(settings: &Settings, result: &ToolResult) -> Result<Value, String
         }
     }
     Ok(content)
+}
+
+/// The Python SDK writes a list as one block for each item.
+fn parse(blocks: &Value) -> Option<Value> {
+    let parsed = blocks.as_array()?.iter().map(|block| serde_json::from_str(block["text"].as_str()?).ok());
+    let mut values: Vec<Value> = parsed.collect::<Option<_>>()?;
+    if values.len() > 1 { Some(values.into()) } else { values.pop() }
 }
 
 fn children(value: &mut Value) -> Vec<(String, &mut Value)> {

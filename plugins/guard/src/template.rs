@@ -1,7 +1,12 @@
 //! Filling a recipe's `{placeholders}` from a call.
 
+use std::borrow::Cow;
+
 use pawl_sdk::prelude::*;
 use serde_json::Map;
+
+/// The key whose value gives a table the fields that it does not set itself.
+const SPREAD: &str = "...";
 
 /// What placeholders can name.
 #[derive(Clone, Copy)]
@@ -31,6 +36,17 @@ impl<'a> Scope<'a> {
         found.filter(|value| !value.is_null())
     }
 
+    /// `path%SEPARATOR` is the text before that separator, and `path|TEXT` is that text if the value is unset or empty.
+    fn fill(&self, placeholder: &str) -> Option<Cow<'a, Value>> {
+        if let Some((rest, fallback)) = placeholder.split_once('|') {
+            return self.fill(rest).filter(|value| **value != "").or_else(|| Some(Cow::Owned(fallback.into())));
+        }
+        match placeholder.split_once('%') {
+            Some((path, separator)) => Some(Cow::Owned(self.get(path)?.as_str()?.split(separator).next()?.into())),
+            None => self.get(placeholder).map(Cow::Borrowed),
+        }
+    }
+
     /// A placeholder with no value becomes empty, and `{{` is a brace.
     pub fn text(&self, template: &str) -> String {
         let (mut filled, mut rest) = (String::new(), template);
@@ -38,7 +54,7 @@ impl<'a> Scope<'a> {
             filled += literal;
             rest = match (after.strip_prefix('{'), after.split_once('}')) {
                 (None, Some((path, after))) => {
-                    filled.extend(self.get(path).map(|it| it.as_str().map_or_else(|| it.to_string(), Into::into)));
+                    filled.extend(self.fill(path).map(|it| it.as_str().map_or_else(|| it.to_string(), Into::into)));
                     after
                 }
                 (escaped, _) => {
@@ -54,7 +70,7 @@ impl<'a> Scope<'a> {
     pub fn value(&self, template: &Value) -> Option<Value> {
         Some(match template {
             Value::String(text) => match text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
-                Some(path) if !path.contains(['{', '}']) => self.get(path)?.clone(),
+                Some(path) if !path.contains(['{', '}']) => self.fill(path)?.into_owned(),
                 _ => self.text(text).into(),
             },
             Value::Array(items) => items.iter().filter_map(|item| self.value(item)).collect(),
@@ -64,7 +80,11 @@ impl<'a> Scope<'a> {
     }
 
     pub fn object(&self, template: &Map<String, Value>) -> Map<String, Value> {
-        template.iter().filter_map(|(key, field)| Some((key.clone(), self.value(field)?))).collect()
+        let mut own: Map<_, _> =
+            template.iter().filter_map(|(key, field)| Some((key.clone(), self.value(field)?))).collect();
+        let Some(Value::Object(mut all)) = own.remove(SPREAD) else { return own };
+        all.extend(own);
+        all
     }
 }
 
@@ -78,5 +98,19 @@ mod tests {
         let scope = Scope { item: Some(&item), ..Scope::of(arguments.as_object().unwrap()) };
         let template = json!({"a": "{count}", "b": "{name}/{count} {{x}", "c": "{unset}", "d": ["{$item.to.0}"]});
         assert_eq!(scope.value(&template), Some(json!({"a": 3, "b": "{count}/3 {x}", "d": ["b"]})));
+    }
+
+    #[test]
+    fn a_placeholder_can_be_cut_and_can_have_a_fallback() {
+        let arguments = json!({"id": "tank/a@b@c", "empty": ""});
+        let scope = Scope::of(arguments.as_object().unwrap());
+        assert_eq!(scope.text("{id%@} {id%#} {empty|all} {unset|50%} {id%/|none}"), "tank/a tank/a@b@c all 50% tank");
+    }
+
+    #[test]
+    fn a_tables_own_fields_replace_those_that_it_spreads() {
+        let (arguments, before) = (Map::new(), json!({"on": true, "port": 22}));
+        let scope = Scope { before: Some(&before), ..Scope::of(&arguments) };
+        assert_eq!(scope.value(&json!({"...": "{$before}", "on": false})), Some(json!({"on": false, "port": 22})));
     }
 }

@@ -1,11 +1,14 @@
 //! Any write: what it would change, the one call that does it, and how to undo that.
 
+use std::collections::BTreeMap;
+
 use pawl_sdk::prelude::*;
 use serde_json::Map;
 use sha2::{Digest, Sha256};
+use unicode_normalization::UnicodeNormalization;
 
-use crate::paths;
-use crate::recipe::{Call, ChangeRecipe, Needs, Settings};
+use crate::arguments;
+use crate::recipe::{Call, ChangeRecipe, Needs, OneOrMore, Settings};
 use crate::state::{Reader, content, holds_text};
 use crate::template::Scope;
 
@@ -39,17 +42,26 @@ impl WriteTool for Write {
 
     fn preflight(&self) -> Result<Preflight<Self>> {
         let settings: Settings = settings()?;
-        let arguments = paths::resolve(&settings, self.arguments.clone())?;
+        let mut arguments = arguments::resolve(&settings, self.arguments.clone())?;
         let (mut reader, mut changes, mut reasons) = (Reader::new(&settings), Vec::new(), Vec::new());
+        let mut changed_items = BTreeMap::new();
         for subject in subjects(&settings, &arguments) {
             match subject.change(&settings, &mut reader)? {
-                Ok(change) => changes.push(change),
+                Ok(change) => {
+                    let index = subject.position / settings.recipe.changes.len();
+                    changed_items.extend(subject.scope.item.map(|item| (index, item.clone())));
+                    changes.push(change);
+                }
                 Err(reason) => reasons.push(reason),
             }
         }
         if changes.is_empty() {
             let why = if reasons.is_empty() { "the list is empty".into() } else { words::few(reasons, 5).join("; ") };
             return Ok(Preflight::no_op(why, json!({})));
+        }
+        // An item that is not among the changes is judged by no rule, so the server must not be given it.
+        if let Some(Value::Array(list)) = settings.recipe.each.as_ref().and_then(|name| arguments.get_mut(name)) {
+            *list = changed_items.into_values().collect();
         }
         plan(&settings, arguments, changes).map(Preflight::Proceed)
     }
@@ -60,16 +72,18 @@ impl WriteTool for Write {
 
     fn execute(&self, run: &mut Run) -> Result<Outcome<Self>> {
         let settings: Settings = settings()?;
-        let arguments = paths::resolve(&settings, self.arguments.clone())?;
+        let arguments = arguments::resolve(&settings, self.arguments.clone())?;
         let result = run.fire_mcp()?;
         if let (Some(_), Err(why)) = (&settings.error, content(&settings, &result)) {
-            return Err(Error::failed(format!("the server said: {}", words::excerpt(&why))));
+            let is_lost = settings.lost.iter().flat_map(OneOrMore::all).any(|text| why.contains(text));
+            let said = format!("the server said: {}", words::excerpt(&why));
+            return Err(if is_lost { Error::unavailable(said) } else { Error::failed(said) });
         }
         let subjects = subjects(&settings, &arguments);
         let subject_of = |change: &Change| subjects.get(change.fingerprint.split(' ').next()?.parse::<usize>().ok()?);
         let changed: Vec<_> = run.changes().iter().filter_map(|change| Some((subject_of(change)?, change))).collect();
         if settings.recipe.read_back {
-            let mut reader = Reader::new(&settings);
+            let mut reader = Reader::for_read_back(&settings);
             changed.iter().try_for_each(|(subject, change)| subject.read_back(change, &mut reader))?;
         }
         // The host makes the server's own result the output.
@@ -95,15 +109,20 @@ impl Subject<'_> {
     fn change(&self, settings: &Settings, reader: &mut Reader) -> Result<Result<Change, String>> {
         let Self { recipe, scope, position } = self;
         let resource = recipe.resource.as_ref().map_or_else(|| settings.tool.clone(), |it| scope.text(it));
+        // Some servers and file systems take all canonically equivalent spellings of a name for the same one.
+        let resource: String = resource.nfc().collect();
         if resource.is_empty() {
             return Err(Error::invalid("the arguments name no resource"));
         }
         let before = recipe.before.as_ref().map(|read| reader.state(read, *scope)).transpose()?.flatten();
+        let is_part = recipe.before.as_ref().is_some_and(|read| read.matching.is_some());
+        let (absent, exists) =
+            if is_part { ("does not hold that", "holds that already") } else { ("does not exist", "exists already") };
         match (recipe.needs, &before) {
-            (Some(Needs::Present), None) => return Ok(Err(format!("`{resource}` does not exist"))),
-            (Some(Needs::Missing), Some(_)) => return Ok(Err(format!("`{resource}` exists already"))),
-            (Some(Needs::Existing), None) => return Err(Error::refused(format!("`{resource}` does not exist"))),
-            (Some(Needs::Absent), Some(_)) => return Err(Error::refused(format!("`{resource}` exists already"))),
+            (Some(Needs::Present), None) => return Ok(Err(format!("`{resource}` {absent}"))),
+            (Some(Needs::Missing), Some(_)) => return Ok(Err(format!("`{resource}` {exists}"))),
+            (Some(Needs::Existing), None) => return Err(Error::refused(format!("`{resource}` {absent}"))),
+            (Some(Needs::Absent), Some(_)) => return Err(Error::refused(format!("`{resource}` {exists}"))),
             _ => {}
         }
         let after = match recipe.after.as_ref().and_then(|it| Scope { before: before.as_ref(), ..*scope }.value(it)) {
