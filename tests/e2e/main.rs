@@ -35,6 +35,7 @@ mod packaging;
 mod processes;
 mod production;
 mod read_only;
+mod real_servers;
 mod replays;
 mod rules;
 mod sandbox;

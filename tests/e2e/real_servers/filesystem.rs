@@ -1,0 +1,106 @@
+//! @modelcontextprotocol/server-filesystem, judged by the disk.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::guarded::{Guarded, Scratch, denying};
+use crate::support::{ConsoleSession, EntryPoint, assert_mentions};
+
+const NOTES: &str = "first\nsecond\nthird\n";
+
+fn start() -> Guarded {
+    let scratch = Scratch::new();
+    scratch.write("work/notes.txt", NOTES);
+    scratch.write("work/Keys/caf\u{e9}/pin", "1234");
+    let (work, rule) = (scratch.path("work"), denying(&scratch.path("work/Keys/caf\u{e9}/*")));
+    Guarded::start("fs", scratch, &[], &["mcp-server-filesystem", &work], &rule)
+}
+
+#[test]
+#[ignore = "needs scripts/test-full servers"]
+fn every_write_is_previewed_and_runs_only_when_approved() {
+    let fs = start();
+    fs.assert_writes("filesystem", &["create_directory", "edit_file", "move_file", "write_file"], &[]);
+    let edit = json!({"path": "notes.txt", "edits": [{"oldText": "second", "newText": "2nd"}]});
+    let edited = fs.assert_gated("fs_edit_file", edit, || fs.scratch.read("work/notes.txt"));
+    assert_mentions(&edited.preview["notes"].to_string(), &["-second", "+2nd"]);
+    assert_eq!(fs.scratch.read("work/notes.txt").unwrap(), "first\n2nd\nthird\n");
+    fs.undo(&edited);
+    assert_eq!(fs.scratch.read("work/notes.txt").unwrap(), NOTES);
+
+    fs.execute("fs_create_directory", json!({"path": "old/2026"}));
+    fs.unplanned("fs_create_directory", json!({"path": "old/2026"}), "noop");
+    fs.unplanned("fs_move_file", json!({"source": "notes.txt", "destination": "old"}), "refused");
+    let moved = fs.execute("fs_move_file", json!({"source": "notes.txt", "destination": "old/2026/notes.txt"}));
+    let places = || ["work/notes.txt", "work/old/2026/notes.txt"].map(|path| fs.scratch.read(path));
+    assert_eq!(places(), [None, Some(NOTES.into())]);
+    fs.undo(&moved);
+    assert_eq!(places(), [Some(NOTES.into()), None]);
+}
+
+#[test]
+#[ignore = "needs scripts/test-full servers"]
+fn overwriting_shows_a_line_diff_goes_stale_and_can_be_undone() {
+    let fs = start();
+    let write = json!({"path": fs.scratch.path("work/notes.txt"), "content": "first\n2nd\nthird\n"});
+    let plan = fs.request("fs_write_file", write.clone());
+    let shown = fs.home.pawl(&["approvals"]).ok().stdout;
+    assert_mentions(&shown, &["- second\n", "+ 2nd\n"]);
+    assert!(!shown.contains("- first") && !shown.contains("+ third"), "{shown}");
+    let console = fs.home.server();
+    let page =
+        ConsoleSession::sign_in(console.address, &fs.home.admin).get(&format!("/plans/{}", plan.id)).is(200).body;
+    let lines = |class: &str| -> Vec<_> {
+        page.split(&format!("<div class=\"line {class}\">"))
+            .skip(1)
+            .map(|it| it.split("</div>").next().unwrap())
+            .collect()
+    };
+    assert!(matches!(lines("before")[..], [line] if line.contains("second")), "{page}");
+    assert!(matches!(lines("after")[..], [line] if line.contains("2nd")), "{page}");
+
+    fs.home.approve(&plan).ok();
+    let by_another = "\u{feff}first\r\nby another\r\n";
+    fs.scratch.write("work/notes.txt", by_another);
+    fs.confirm(&plan).is("stale");
+    assert_eq!(fs.scratch.read("work/notes.txt").unwrap(), by_another);
+
+    let plan = fs.execute("fs_write_file", write.clone());
+    assert_eq!(fs.scratch.read("work/notes.txt").unwrap(), write["content"]);
+    fs.unplanned("fs_write_file", write, "noop");
+    fs.undo(&plan);
+    assert_eq!(fs.scratch.read("work/notes.txt").unwrap(), by_another);
+}
+
+#[test]
+#[ignore = "needs scripts/test-full servers"]
+fn an_undo_that_would_lose_something_is_not_offered() {
+    let fs = start();
+    let plan = fs.execute("fs_write_file", json!({"path": "notes.txt", "content": "mine"}));
+    fs.scratch.write("work/notes.txt", "later work");
+    assert!(fs.call("pawl_undo", json!({"plan_id": plan.id})).is_error());
+    assert_eq!(fs.scratch.read("work/notes.txt").unwrap(), "later work");
+
+    fs.scratch.write("work/image", [0xff, 0xd8, 0xff]);
+    let plan = fs.plan("fs_write_file", json!({"path": "image", "content": "text"}));
+    assert_eq!((&plan.preview["reversible"], &plan.preview["risk"]), (&json!(false), &json!("high")));
+    assert_eq!(fs::read(fs.scratch.path("work/image")).unwrap(), [0xff, 0xd8, 0xff]);
+    assert_eq!(fs.plan("fs_write_file", json!({"path": "new", "content": ""})).preview["reversible"], false);
+}
+
+#[test]
+#[ignore = "needs scripts/test-full servers"]
+fn a_rule_holds_however_a_path_is_spelt() {
+    let fs = start();
+    let dotted = format!("{}/x/..//Keys/./caf\u{e9}/pin/", fs.scratch.path("work"));
+    // The last two have a combining accent and a Kelvin sign, which the server resolves to the same directory.
+    for path in ["Keys/caf\u{e9}/pin", &dotted, "Keys/cafe\u{301}/pin", "\u{212a}eys/caf\u{e9}/pin"] {
+        fs.unplanned("fs_write_file", json!({"path": path, "content": "0"}), "refused").says("protected");
+        fs.unplanned("fs_move_file", json!({"source": path, "destination": "pin"}), "refused").says("protected");
+    }
+    for path in ["~/work/Keys/caf\u{e9}/pin", " Keys/caf\u{e9}/pin"] {
+        fs.unplanned("fs_write_file", json!({"path": path, "content": "0"}), "invalid");
+    }
+    assert_eq!(fs.scratch.read("work/Keys/caf\u{e9}/pin").unwrap(), "1234");
+}
