@@ -50,6 +50,6 @@ fn normalized(absolute: &str) -> String {
 mod tests {
     #[test]
     fn dots_and_doubled_slashes_go() {
-        assert_eq!(super::normalized("/work//tmp/./../../../hr/pay/"), "/hr/pay");
+        assert_eq!(super::normalized("/srv//tmp/./../../../hr/pay/"), "/hr/pay");
     }
 }
