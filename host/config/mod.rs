@@ -170,7 +170,7 @@ impl Config {
 
     /// For each server, the stamps of the other files that it is configured by.
     pub fn current_stamps(&self) -> BTreeMap<String, Vec<Stamp>> {
-        self.servers.iter().map(|(name, server)| (name.clone(), server.stamps(&self.home))).collect()
+        self.servers.iter().map(|(name, server)| (name.clone(), server.stamps(name, &self.home))).collect()
     }
 
     /// The file as plain values, for telling what an edit has changed.

@@ -133,13 +133,15 @@ impl ServerConfig {
         self.instance.source.get_ref() != BUNDLED_GUARD
     }
 
-    /// The stamps of its recipes and of the files in its `env`.
-    pub fn stamps(&self, home: &Path) -> Vec<Stamp> {
+    /// The stamps of its recipes, its pins and the files in its `env`.
+    pub fn stamps(&self, name: &str, home: &Path) -> Vec<Stamp> {
         let values =
             self.env.values().filter_map(|it| if let SecretSource::File(path) = it { Some(&**path) } else { None });
         let recipes = self.recipes.iter().map(Spanned::get_ref).filter(|it| !it.starts_with("bundled:")).map(Path::new);
         let stamp = |path| home.join(path).metadata().ok().map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()));
-        values.chain(recipes).map(stamp).collect()
+        // `server update` rewrites pins that have not changed, which must not restart the server.
+        let pins = pins_file(home, name, &self.pins.0).metadata().ok().map(|it| (0, it.len(), 0, 0));
+        values.chain(recipes).map(stamp).chain([pins]).collect()
     }
 
     pub(super) fn check(&self, name: &Spanned<String>, file: &Source) -> Result<()> {

@@ -22,7 +22,7 @@ impl Gate {
         let Arguments { shown, secrets, .. } = arguments;
         self.record_read(call, tool, &json::to_text(&shown)).await?;
         let sent = if secrets.0.is_empty() { shown } else { secrets.splice(&shown)? };
-        let relaying = relay.server.relay(&relay.what, &sent, call.progress.clone());
+        let relaying = relay.server.relay(&relay.what, &sent, &secrets, call.progress.clone());
         match call.abandoned.run_until_cancelled(relaying).await {
             Some(Ok(relayed)) if call.keeps_relayed => Ok(Answer::relayed(relayed)),
             Some(Ok(relayed)) => Ok(Answer::of_server_response(&relayed.response)),

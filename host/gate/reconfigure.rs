@@ -37,7 +37,9 @@ pub async fn record(store: &Store, loaded: &Arc<LoadedConfig>) -> Result<()> {
 /// Ends the plans and grants that were made for other bytes or targets, so that changing back does not revive
 /// them. People from another OIDC issuer stop being active.
 async fn end_outdated(store: &Store, loaded: &Arc<LoadedConfig>) -> Result<()> {
-    let bindings: BTreeMap<_, _> = loaded.catalog.instances.iter().map(|(name, it)| (name, &it.binding)).collect();
+    let of_plugins = loaded.catalog.instances.iter().map(|(name, it)| (name, &*it.binding));
+    let bindings: BTreeMap<_, _> =
+        of_plugins.chain(loaded.catalog.servers.iter().map(|(name, it)| (name, it.binding()))).collect();
     let issuer = loaded.config.oidc.as_ref().map(|oidc| oidc.issuer.get_ref().clone()).unwrap_or_default();
     let digest = crypto::digest(json::to_text(&(bindings, &issuer)));
     if store.read(|view| view.bindings()).await?.as_ref() == Some(&digest) {

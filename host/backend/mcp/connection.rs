@@ -148,7 +148,9 @@ impl Connection {
 
     /// Keeps secret arguments that are about to be sent out of any later error message.
     pub fn hide(&self, secrets: &Secrets) {
-        if let Transport::Stdio(child) = &self.transport {
+        if let Transport::Stdio(child) = &self.transport
+            && !secrets.0.is_empty()
+        {
             child.stderr().hide(secrets.0.values());
         }
     }

@@ -11,6 +11,8 @@ use crate::config::SecretSource;
 const INHERITED: [&str; 10] = ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"];
 /// A variable whose name holds one of these is a secret, whatever its value looks like.
 const SECRET_NAMES: [&str; 6] = ["AUTH", "CREDENTIAL", "KEY", "PASS", "SECRET", "TOKEN"];
+/// These hold one of the above, and name no secret: `GIT_AUTHOR_NAME`, `MAX_TOKENS`.
+const PLAIN_NAMES: [&str; 2] = ["AUTHOR_", "TOKENS"];
 
 /// The declared variables. It has no `Debug`, so that it cannot be logged.
 pub struct Environment(pub BTreeMap<String, String>);
@@ -33,15 +35,19 @@ impl Environment {
         let is_path = |value: &str| {
             Path::new(value).parent().is_some_and(|dir| dir.is_absolute() && dir.parent().is_some() && dir.is_dir())
         };
-        let is_secret =
-            |(name, value): &(&String, &String)| match SECRET_NAMES.iter().any(|it| name.to_uppercase().contains(it)) {
-                true => !["0", "1", "true", "false"].contains(&value.as_str()),
-                false => !could_occur_by_chance(value) && !is_path(value),
-            };
+        let is_secret = |(name, value): &(&String, &String)| match names_a_secret(name) {
+            true => !["0", "1", "true", "false"].contains(&value.as_str()),
+            false => !could_occur_by_chance(value) && !is_path(value),
+        };
         let with_password = |(_, value): (_, &String)| {
             let password = url::Url::parse(value).ok().and_then(|url| url.password().map(String::from));
             password.filter(|it| !could_occur_by_chance(it)).into_iter().chain([value.clone()])
         };
         self.0.iter().filter(is_secret).flat_map(with_password).collect()
     }
+}
+
+fn names_a_secret(name: &str) -> bool {
+    let name = PLAIN_NAMES.iter().fold(name.to_uppercase(), |name, plain| name.replace(plain, "_"));
+    SECRET_NAMES.iter().any(|word| name.contains(word))
 }

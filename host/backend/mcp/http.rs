@@ -83,6 +83,8 @@ impl Session {
             && let Ok(response) = builder.send().await
             && response.status().is_success()
         {
+            // A change that was made while no stream was open has not been announced.
+            self.changes.note();
             _ = self.receive(response, None, &None).await;
         }
     }
@@ -93,6 +95,11 @@ impl Session {
         }
     }
 
+    fn expire(&self) -> SendError {
+        self.expired.store(true, Relaxed);
+        Fault::Unavailable("has ended its session".into()).into()
+    }
+
     async fn receive(
         &self,
         response: Response,
@@ -101,8 +108,7 @@ impl Session {
     ) -> Result<RpcResponse, SendError> {
         let (status, memory) = (response.status(), Allowance::refusable());
         if status == StatusCode::NOT_FOUND && self.id.get().is_some() {
-            self.expired.store(true, Relaxed);
-            return Err(Fault::Unavailable("has ended its session".into()).into());
+            return Err(self.expire());
         } else if let Some(session) = response.headers().get(SESSION).filter(|_| self.revision.get().is_none()) {
             _ = self.id.set(session.clone());
         }
@@ -116,6 +122,8 @@ impl Session {
         let refusal = |help| Fault::Unavailable(format!("answered HTTP {status}; {help}")).into();
         match (status.as_u16(), Incoming::parse(&body)) {
             (401 | 403, _) => Err(refusal("check its `credential`")),
+            // The specification says 404, but many servers answer a session that they do not know with 400.
+            (400, parsed) if self.id.get().is_some() && may_be_about_session(parsed.as_ref()) => Err(self.expire()),
             (_, Some(Incoming::Response(answered, response))) if Some(answered) == id => Ok(response),
             (300..=499, _) if status != StatusCode::REQUEST_TIMEOUT => Err(refusal("check its `url`")),
             _ => Err(SendError::Unanswered(format!("answered HTTP {status} with no MCP response; check its `url`"))),
@@ -163,6 +171,14 @@ impl Drop for CancelOnDrop<'_> {
         if let (Some((session, id)), Ok(runtime)) = (self.0, tokio::runtime::Handle::try_current()) {
             runtime.spawn(session.notify(cancellation(id)));
         }
+    }
+}
+
+fn may_be_about_session(refusal: Option<&Incoming>) -> bool {
+    match refusal {
+        Some(Incoming::Response(_, RpcResponse::Failure(error))) => error.to_lowercase().contains("session"),
+        Some(Incoming::Response(..)) => false,
+        _ => true,
     }
 }
 

@@ -103,6 +103,8 @@ impl Incoming {
                 r#"{{"jsonrpc":"2.0","id":{id},"error":{{"code":-32601,"message":"Pawl does not relay this request"}}}}"#
             )),
             (Some("notifications/tools/list_changed" | "notifications/prompts/list_changed"), ..) => Self::ListChanged,
+            // A change that was made before the subscription began has not been announced.
+            (Some("notifications/subscriptions/acknowledged"), ..) => Self::ListChanged,
             (Some("notifications/progress"), ..) => progress(params).unwrap_or(Self::Other),
             _ => Self::Other,
         })

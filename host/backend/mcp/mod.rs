@@ -67,6 +67,8 @@ pub struct Accepted {
     pub writes: bool,
     /// The arguments that make it a dry run.
     pub dry_run: Map<String, Value>,
+    /// Those of them that the real write must turn off, because they are required or are on by default.
+    pub real_run: Map<String, Value>,
     /// Each argument that its schema marks `x-mcp-header`, with that header's name.
     pub headers: Vec<(String, String)>,
 }
@@ -191,11 +193,13 @@ impl McpServer {
         &self,
         item: Option<Item>,
         request: &Request<'_>,
+        sent: &Secrets,
         time_limit: Duration,
     ) -> Result<(Unredacted<RpcResponse>, bool), Fault> {
         let mut may_retry = true;
         loop {
             let connection = self.connection(item.as_ref(), LISTING_AGE).await?;
+            connection.hide(sent);
             match connection.request(request, time_limit).await {
                 Err(SendError::Unsent(_)) if !connection.is_open() && std::mem::take(&mut may_retry) => {}
                 response => return Ok((response?, connection.is_stateless)),
@@ -203,11 +207,12 @@ impl McpServer {
         }
     }
 
-    /// Passes a caller's read on, and returns the response with only credentials taken out.
+    /// Passes a caller's read on, and returns the response with only credentials and `secrets` taken out.
     pub async fn relay(
         &self,
         what: &Relayed,
         arguments: &Value,
+        secrets: &Secrets,
         progress: Option<Progress>,
     ) -> Result<RelayedResponse, Fault> {
         let named = |method, key: &str| {
@@ -228,8 +233,8 @@ impl McpServer {
             (Request { progress: progress.map(|it| self.redacting(it)), ..request }, self.launch().limits.time.0);
         let busy = |_| Fault::Busy(format!("the server `{}`", self.launch().name));
         let _turn = timeout(time_limit, self.relays.acquire()).await.map_err(busy)?;
-        let (response, is_stateless) = self.read(item, &request, time_limit).await?;
-        Ok(RelayedResponse { response: response.redact(&Secrets::default()), is_stateless })
+        let (response, is_stateless) = self.read(item, &request, secrets, time_limit).await?;
+        Ok(RelayedResponse { response: response.redact(secrets), is_stateless })
     }
 
     fn redacting(&self, Progress(report): Progress) -> Progress {
@@ -260,16 +265,17 @@ impl McpServer {
         arguments.extend(accepted.dry_run.clone());
         // No secret leaves Pawl before the write is approved.
         let request = Self::tool_call(&name, &secrets.placeholders().splice(&arguments.into())?, accepted);
-        Ok((self.read(Some(Item::Tool(name)), &request, time_limit).await?.0, evidence))
+        Ok((self.read(Some(Item::Tool(name)), &request, &Secrets::default(), time_limit).await?.0, evidence))
     }
 
     /// An effect is a call of a write tool that is not a dry run.
     pub(super) fn check_effect(&self, method: &str, params: &Value) -> Result<(String, Value, &Accepted), Fault> {
-        let (name, arguments) = parts(params)?;
+        let (name, mut arguments) = parts(params)?;
         let accepted = self.accepted(&name, true)?;
         if method != CALL || accepted.dry_run.keys().any(|flag| arguments.contains_key(flag)) {
             return Err(Fault::Denied(format!("a guard's effect is a `{CALL}` that does not set the dry run's flag")));
         }
+        arguments.extend(accepted.real_run.clone());
         Ok((name, arguments.into(), accepted))
     }
 

@@ -51,6 +51,18 @@ impl Input {
             .collect()
     }
 
+    /// The flags of a dry run that a real write cannot just leave out, each turned off.
+    pub fn real_run(&self, dry_run: &Map<String, Value>) -> Map<String, Value> {
+        let root = Value::from(self.pinned.clone());
+        let required = referent(&root, &root).unwrap_or(&root)["required"].as_array();
+        let is_needed = |flag: &str| {
+            required.is_some_and(|names| names.iter().any(|name| name == flag))
+                || self.property(flag).is_some_and(|schema| schema["default"] == true)
+        };
+        let needed = dry_run.iter().filter(|(flag, value)| **value == true && is_needed(flag));
+        needed.map(|(flag, _)| (flag.clone(), false.into())).collect()
+    }
+
     /// The schema that callers of a write get. It takes a token and only the listed arguments, but not those `hidden`.
     pub fn for_write(&self, hidden: &Map<String, Value>, secrets: &[String]) -> Result<Map<String, Value>, String> {
         if self.lists(TOKEN) {

@@ -1,5 +1,6 @@
 //! Turning a `[servers.NAME]` table into tools. None of it starts the server.
 
+mod exposure;
 mod input;
 mod offer;
 pub mod pins;
@@ -59,6 +60,7 @@ impl Loader {
             }
         };
         let launch = Launch::new(name, table, home)?;
+        exposure::check(table, &launch, home)?;
         let own = match table.has_own_guard() {
             true => Some(self.own_guard(name, table, config, &offer).await?),
             false => None,
@@ -119,6 +121,11 @@ fn environment_tag(launch: &Launch, config: &Config) -> Result<Option<String>, S
 }
 
 impl Server {
+    /// What its plans and grants are bound to.
+    pub fn binding(&self) -> &str {
+        &self.bundled_guard.binding
+    }
+
     /// The names under which its resources and prompts are allowed, denied and recorded. No tool can have them.
     pub fn relay_name(&self, what: &Relayed) -> String {
         match what {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::input::Input;
 use super::recipes::{Recipe, RecipesFile, Tools};
@@ -147,7 +147,7 @@ impl OfferedTool {
         listing["annotations"]["readOnlyHint"] = write.is_none().into();
         let (digest, headers) = (digest_of(definition), input.headers());
         let Some((risk, recipe)) = write else {
-            let accepted = Accepted { digest, writes: false, dry_run: Default::default(), headers };
+            let accepted = Accepted { digest, writes: false, dry_run: Map::new(), real_run: Map::new(), headers };
             return Ok(Self { listing: raw(&listing), accepted, write: None });
         };
         listing["inputSchema"] = input.for_write(&recipe.dry_run, &recipe.secrets)?.into();
@@ -162,7 +162,13 @@ impl OfferedTool {
         };
         Ok(Self {
             listing: raw(&listing),
-            accepted: Accepted { digest, writes: true, dry_run: recipe.dry_run.clone(), headers },
+            accepted: Accepted {
+                digest,
+                writes: true,
+                dry_run: recipe.dry_run.clone(),
+                real_run: input.real_run(&recipe.dry_run),
+                headers,
+            },
             write: Some(OfferedWrite {
                 risk,
                 reversible: recipe.has_inverse,

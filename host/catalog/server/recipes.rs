@@ -240,7 +240,8 @@ fn check_dry_run(flags: Option<&Map<String, Value>>, input: &Input) -> Result<()
             let help = format!("its arguments are: {}", input.names().join(", "));
             return flaw(format!("sets `{flag}` for a dry run, and the tool has no such argument"), help);
         };
-        if schema.get("default").unwrap_or(&Value::Bool(false)) == value
+        // A flag that is `true` by default is turned off for the real write.
+        if (*value != true && schema.get("default").unwrap_or(&Value::Bool(false)) == value)
             || jsonschema::validator_for(schema).is_ok_and(|it| !it.is_valid(value))
         {
             return flaw(

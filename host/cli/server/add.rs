@@ -7,8 +7,8 @@ use toml_edit::{Array, InlineTable};
 
 use super::files::NewFiles;
 use super::{fetch, review, until_interrupted};
+use crate::catalog::Loader;
 use crate::catalog::server::{RecipesFile, pins};
-use crate::catalog::{Loader, nearest};
 use crate::cli::plugin::inspect;
 use crate::cli::shell::Shell;
 use crate::config::{Config, Edit, Section, Span, Use, check_instance_name};
@@ -73,10 +73,8 @@ impl Add {
         let recipes = named.or_else(|| RecipesFile::bundled_for(&definitions.name));
         recipes.iter().for_each(|recipes| edit.set(name, &["recipes"], recipes));
         let mut uses = pins::propose(name, &definitions, &RecipesFile::read(recipes.as_deref(), &home)?)?;
-        for tool in &self.without {
-            let absent = Error::new(format!("the server has no tool `{tool}`")).help(nearest(tool, uses.keys()));
-            *uses.get_mut(tool).ok_or(absent)? = Use::Off;
-        }
+        review::check_left_out(&self.without, &uses)?;
+        uses.extend(self.without.iter().map(|tool| (tool.clone(), Use::Off)));
         let (config, catalog) = review::stage(&mut edit, &files, &definitions, &uses).await?;
         let (table, server) = (&config.servers[name], &catalog.servers[name]);
         shell.say(format!("{}\n\n{}\n", escape(&review::address(table)), review::tools(server, &definitions)));

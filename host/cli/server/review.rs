@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::files::NewFiles;
 use crate::backend::mcp::{Definitions, digest_of};
-use crate::catalog::{Catalog, Loader, Server, tool_name};
+use crate::catalog::{Catalog, Loader, Server, nearest, tool_name};
 use crate::cli::shell::Shell;
 use crate::config::{Config, Edit, ServerConfig, Use, pins_file};
 use crate::error::{Error, Result};
@@ -39,6 +39,14 @@ pub async fn stage(
         .try_for_each(|refused| after.require(refused))
         .map_err(|it| it.help("nothing was changed"))?;
     Ok((config, after))
+}
+
+/// A mistyped `--without` would leave the tool on.
+pub fn check_left_out(without: &[String], uses: &BTreeMap<String, Use>) -> Result<()> {
+    match without.iter().find(|tool| !uses.contains_key(*tool)) {
+        Some(tool) => Err(Error::new(format!("the server has no tool `{tool}`")).help(nearest(tool, uses.keys()))),
+        None => Ok(()),
+    }
 }
 
 pub async fn ask(shell: &Shell, yes: bool) -> Result<()> {

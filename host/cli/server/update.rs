@@ -40,6 +40,7 @@ impl Update {
         let changes = pins::changes(&pinned, &now);
         let recipes = RecipesFile::read(table.recipes.as_ref().map(|it| it.get_ref().as_str()), home)?;
         let mut uses = pins::propose(name, &now, &recipes)?;
+        review::check_left_out(&self.without, &uses)?;
         for (tool, proposed) in &mut uses {
             let change = changes.iter().find(|change| change.kind == "tool" && change.name == tool);
             *proposed = match (table.tools.get(tool), change) {
