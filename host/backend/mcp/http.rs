@@ -95,9 +95,9 @@ impl Session {
         }
     }
 
-    fn expire(&self) -> SendError {
+    fn expire(&self, status: StatusCode) -> SendError {
         self.expired.store(true, Relaxed);
-        Fault::Unavailable("has ended its session".into()).into()
+        Fault::Unavailable(format!("answered HTTP {status}, so its session has ended")).into()
     }
 
     async fn receive(
@@ -108,7 +108,7 @@ impl Session {
     ) -> Result<RpcResponse, SendError> {
         let (status, memory) = (response.status(), Allowance::refusable());
         if status == StatusCode::NOT_FOUND && self.id.get().is_some() {
-            return Err(self.expire());
+            return Err(self.expire(status));
         } else if let Some(session) = response.headers().get(SESSION).filter(|_| self.revision.get().is_none()) {
             _ = self.id.set(session.clone());
         }
@@ -123,8 +123,11 @@ impl Session {
         match (status.as_u16(), Incoming::parse(&body)) {
             (401 | 403, _) => Err(refusal("check its `credential`")),
             // The specification says 404, but many servers answer a session that they do not know with 400.
-            (400, parsed) if self.id.get().is_some() && may_be_about_session(parsed.as_ref()) => Err(self.expire()),
+            (400, parsed) if self.id.get().is_some() && may_be_about_session(parsed.as_ref()) => {
+                Err(self.expire(status))
+            }
             (_, Some(Incoming::Response(answered, response))) if Some(answered) == id => Ok(response),
+            (429, _) => Err(refusal("try again later")),
             (300..=499, _) if status != StatusCode::REQUEST_TIMEOUT => Err(refusal("check its `url`")),
             _ => Err(SendError::Unanswered(format!("answered HTTP {status} with no MCP response; check its `url`"))),
         }
@@ -189,9 +192,12 @@ async fn send_and_forget(builder: Result<RequestBuilder, Fault>) {
 }
 
 fn send_error(error: reqwest::Error) -> SendError {
-    match error.is_connect() {
-        true => Fault::Unavailable(crate::backend::unreachable("", &error).trim_start().into()).into(),
-        false => SendError::Unanswered(dropped(&error)),
+    if error.is_builder() {
+        Fault::Unavailable(format!("cannot be sent this request: {}", root_cause(&error))).into()
+    } else if error.is_connect() {
+        Fault::Unavailable(crate::backend::unreachable("", &error).trim_start().into()).into()
+    } else {
+        SendError::Unanswered(dropped(&error))
     }
 }
 

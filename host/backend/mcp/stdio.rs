@@ -28,7 +28,8 @@ const QUEUE: usize = 256;
 const MAX_NOISE: usize = 1 << 20;
 /// How many times `limits.reply` is skipped of one line before that counts as flooding too.
 const MAX_OVERRUN: usize = 8;
-/// How long the last output and the exit status are waited for once a server has begun to end.
+/// How long the exit status, and the last output, are waited for once a server has begun to end.
+const EXIT: Duration = Duration::from_secs(2);
 const LAST_OUTPUT: Duration = Duration::from_millis(300);
 
 pub struct Child {
@@ -139,10 +140,12 @@ impl Shared {
         };
         let why = match fault {
             Some(fault) => fault.into(),
-            None => match timeout(LAST_OUTPUT, async { tokio::join!(process.exited(), &mut draining) }).await {
-                Ok((Some(status), _)) => format!("exited ({status})"),
-                _ => "exited, or closed its stdout".into(),
-            },
+            None => {
+                let status = timeout(EXIT, process.exited()).await.ok().flatten();
+                // This times out if a process that the server started still holds the pipe.
+                _ = timeout(LAST_OUTPUT, &mut draining).await;
+                status.map_or_else(|| "closed its stdout".into(), |status| format!("exited ({status})"))
+            }
         };
         let pending = std::mem::replace(&mut *self.pending.lock(), Err(why.clone())).unwrap_or_default();
         pending.into_values().for_each(|it| _ = it.responder.send(Err(SendError::Unanswered(why.clone()))));

@@ -78,7 +78,11 @@ impl Input {
         self.properties.keys().for_each(|name| _ = properties.entry(name).or_insert(json!({})));
         properties.retain(|name, _| !hidden.contains_key(name));
         for (_, property) in properties.iter_mut().filter(|(name, _)| secrets.contains(name)) {
-            property.as_object_mut().map(|property| property.insert("writeOnly".into(), true.into()));
+            // A schema can be just `true`.
+            if !property.is_object() {
+                *property = json!({ "allOf": [property.take()] });
+            }
+            property["writeOnly"] = true.into();
         }
         if let Some(Value::Array(required)) = schema.get_mut("required") {
             required.retain(|name| name.as_str().is_none_or(|name| !hidden.contains_key(name)));

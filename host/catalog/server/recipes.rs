@@ -185,7 +185,11 @@ impl Document {
             .chain(recipe.get("each"))
             .filter_map(Value::as_str)
             .collect();
-        named.extend(checked.secrets.iter().map(String::as_str));
+        if let Some(secret) = checked.secrets.iter().find(|secret| !input.lists(secret)) {
+            let help =
+                format!("only a whole argument can be a secret, and its arguments are: {}", input.names().join(", "));
+            return flaw(format!("has `{secret}` in `secrets`, which is not an argument"), help);
+        }
         placeholders(recipe, &mut named);
         let is_known = |name: &str| match name.split('.').next() {
             Some("$item") => recipe["each"].is_string(),

@@ -65,6 +65,8 @@ pub async fn list(loaded: &LoadedConfig, caller: &Principal, templates: bool) ->
 /// The error says why no one server has this URI.
 pub fn route(loaded: &LoadedConfig, uri: &str) -> Result<Route, String> {
     let named = uri.split_once('+').and_then(|(name, uri)| Some((loaded.catalog.servers.get(name)?, uri)));
+    // A scheme such as `git+ssh` can begin with a server's name.
+    let named = named.filter(|_| scored(loaded, uri).iter().all(|(score, _)| *score == 0));
     let (server, uri) = match (named, &owners(loaded, uri)[..]) {
         (Some(named), _) => named,
         (None, [only]) => (*only, uri),
@@ -79,6 +81,13 @@ pub fn route(loaded: &LoadedConfig, uri: &str) -> Result<Route, String> {
 
 /// The servers whose pinned resources come closest to a URI.
 fn owners<'a>(loaded: &'a LoadedConfig, uri: &str) -> Vec<&'a Arc<Server>> {
+    let scored = scored(loaded, uri);
+    let best = scored.iter().map(|(score, _)| *score).max();
+    scored.into_iter().filter(|(score, _)| Some(*score) == best).map(|(_, server)| server).collect()
+}
+
+/// Each server that has resources, with how close they come to a URI. At 0, not even the scheme matches.
+fn scored<'a>(loaded: &'a LoadedConfig, uri: &str) -> Vec<(usize, &'a Arc<Server>)> {
     let closeness = |Resources { listed, templates }: &Resources| {
         let uris = listed.iter().map(|it| &it["uri"]).chain(templates.iter().map(|it| &it["uriTemplate"]));
         let of_one = |known: &str| match known.split_once('{') {
@@ -88,8 +97,5 @@ fn owners<'a>(loaded: &'a LoadedConfig, uri: &str) -> Vec<&'a Arc<Server>> {
         };
         uris.filter_map(Value::as_str).map(of_one).max().unwrap_or(0)
     };
-    let scored: Vec<_> =
-        loaded.catalog.servers.values().filter_map(|it| Some((closeness(it.offer.resources.as_ref()?), it))).collect();
-    let best = scored.iter().map(|(score, _)| *score).max();
-    scored.into_iter().filter(|(score, _)| Some(*score) == best).map(|(_, server)| server).collect()
+    loaded.catalog.servers.values().filter_map(|it| Some((closeness(it.offer.resources.as_ref()?), it))).collect()
 }
