@@ -40,6 +40,7 @@ mod rules;
 mod sandbox;
 mod sdk_clients;
 mod secrets;
+mod servers;
 mod store_failures;
 mod users;
 mod webhooks;

@@ -120,7 +120,7 @@ impl Request {
         format!("{} {}", self.method, self.target)
     }
 
-    fn read(stream: &mut impl BufRead) -> Option<Self> {
+    pub fn read(stream: &mut impl BufRead) -> Option<Self> {
         let mut lines = stream.lines().map_while(Result::ok).take_while(|line| !line.is_empty());
         let first = lines.next()?;
         let (method, rest) = first.split_once(' ')?;

@@ -251,7 +251,8 @@ impl Agent {
         headers.extend(self.session.as_deref().map(|session| ("mcp-session-id", session)));
         if self.revision.is_stateless() {
             headers.extend(message["method"].as_str().map(|method| ("mcp-method", method)));
-            headers.extend(message["params"]["name"].as_str().map(|name| ("mcp-name", name)));
+            let name = ["name", "uri"].into_iter().find_map(|key| message["params"][key].as_str());
+            headers.extend(name.map(|name| ("mcp-name", name)));
         }
         connection.send("POST /mcp", &headers, &message.to_string());
     }
