@@ -71,6 +71,11 @@ fn guard(mock: Mock, options: &[&str]) -> (Home, Mock) {
     (home, mock)
 }
 
+/// Makes the next start read the pins of `notes`, as a new replica would. The cache is keyed by the recipes' text.
+fn miss_the_cache(home: &Home) {
+    write_recipes(home, &format!("{RECIPES}# {}\n", fastrand::u64(..)));
+}
+
 /// Adds keys to `[servers.notes]`.
 fn configure(home: &Home, keys: &str) {
     edit_config(home, "[servers.notes]\n", &format!("[servers.notes]\n{keys}\n"));

@@ -5,7 +5,9 @@ use std::fs;
 use serde_json::json;
 
 use super::mock::{Dialect, Mock, write_tool};
-use super::{DELETE, GET, RECIPES, add, configure, guard, guarded, lists, note, pins_file, write_recipes};
+use super::{
+    DELETE, GET, RECIPES, add, configure, guard, guarded, lists, miss_the_cache, note, pins_file, write_recipes,
+};
 use crate::support::{EntryPoint, Home, assert_mentions};
 
 #[test]
@@ -81,8 +83,7 @@ fn files_with_a_byte_order_mark_and_crlf_are_read() {
 #[test]
 fn pins_that_were_edited_refuse_the_server_until_an_update() {
     let (home, _mock) = guarded(Dialect::STDIO);
-    // With no cache, as on a new replica, the file is read.
-    fs::remove_file(home.join("cache")).unwrap();
+    miss_the_cache(&home);
     let pins = pins_file(&home);
     fs::write(&pins, fs::read_to_string(&pins).unwrap().replace("Reads.", "Other.")).unwrap();
     assert!(!lists(&home.client(), GET));

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::mock::{Dialect, Mock};
 use super::{
-    GET, LIST_CHANGED, PUT, RECIPES, add, edit_config, guard, guarded, lists, note, noted, pins_file, read,
-    write_recipes,
+    GET, LIST_CHANGED, PUT, RECIPES, add, edit_config, guard, guarded, lists, miss_the_cache, note, noted, pins_file,
+    read, write_recipes,
 };
 use crate::support::{EntryPoint, Home, eventually};
 
@@ -106,7 +106,7 @@ fn an_edit_that_breaks_the_recipes_leaves_the_old_ones_serving_and_a_good_one_fo
 #[test]
 fn a_replica_that_lacks_the_pins_takes_them_up_once_they_are_copied() {
     let (home, _mock) = guarded(Dialect::STDIO);
-    fs::remove_file(home.join("cache")).unwrap();
+    miss_the_cache(&home);
     let pins = pins_file(&home);
     fs::rename(&pins, home.join("elsewhere")).unwrap();
     let client = home.client();
