@@ -51,6 +51,18 @@ impl Input {
             .collect()
     }
 
+    /// The flags of a dry run that a real write cannot just leave out, each turned off.
+    pub fn real_run(&self, dry_run: &Map<String, Value>) -> Map<String, Value> {
+        let root = Value::from(self.pinned.clone());
+        let required = referent(&root, &root).unwrap_or(&root)["required"].as_array();
+        let is_needed = |flag: &str| {
+            required.is_some_and(|names| names.iter().any(|name| name == flag))
+                || self.property(flag).is_some_and(|schema| schema["default"] == true)
+        };
+        let needed = dry_run.iter().filter(|(flag, value)| **value == true && is_needed(flag));
+        needed.map(|(flag, _)| (flag.clone(), false.into())).collect()
+    }
+
     /// The schema that callers of a write get. It takes a token and only the listed arguments, but not those `hidden`.
     pub fn for_write(&self, hidden: &Map<String, Value>, secrets: &[String]) -> Result<Map<String, Value>, String> {
         if self.lists(TOKEN) {
@@ -66,7 +78,11 @@ impl Input {
         self.properties.keys().for_each(|name| _ = properties.entry(name).or_insert(json!({})));
         properties.retain(|name, _| !hidden.contains_key(name));
         for (_, property) in properties.iter_mut().filter(|(name, _)| secrets.contains(name)) {
-            property.as_object_mut().map(|property| property.insert("writeOnly".into(), true.into()));
+            // A schema can be just `true`.
+            if !property.is_object() {
+                *property = json!({ "allOf": [property.take()] });
+            }
+            property["writeOnly"] = true.into();
         }
         if let Some(Value::Array(required)) = schema.get_mut("required") {
             required.retain(|name| name.as_str().is_none_or(|name| !hidden.contains_key(name)));

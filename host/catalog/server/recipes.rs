@@ -187,8 +187,12 @@ impl Document {
             .chain(recipe.get("each"))
             .filter_map(Value::as_str)
             .collect();
-        named.extend(checked.secrets.iter().map(String::as_str));
         named.extend(recipe["forbid"].as_object().into_iter().flat_map(Map::keys).map(String::as_str));
+        if let Some(secret) = checked.secrets.iter().find(|secret| !input.lists(secret)) {
+            let help =
+                format!("only a whole argument can be a secret, and its arguments are: {}", input.names().join(", "));
+            return flaw(format!("has `{secret}` in `secrets`, which is not an argument"), help);
+        }
         placeholders(recipe, &mut named);
         let is_known = |name: &str| match name.split('.').next() {
             Some("$item") => recipe["each"].is_string(),
@@ -243,7 +247,8 @@ fn check_dry_run(flags: Option<&Map<String, Value>>, input: &Input) -> Result<()
             let help = format!("its arguments are: {}", input.names().join(", "));
             return flaw(format!("sets `{flag}` for a dry run, and the tool has no such argument"), help);
         };
-        if schema.get("default").unwrap_or(&Value::Bool(false)) == value
+        // A flag that is `true` by default is turned off for the real write.
+        if (*value != true && schema.get("default").unwrap_or(&Value::Bool(false)) == value)
             || jsonschema::validator_for(schema).is_ok_and(|it| !it.is_valid(value))
         {
             return flaw(

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
+pub use add::pair;
 pub use inspect::inspect;
 
 use super::shell::Shell;

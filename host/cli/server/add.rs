@@ -7,9 +7,9 @@ use toml_edit::{Array, InlineTable};
 
 use super::files::NewFiles;
 use super::{fetch, review, until_interrupted};
+use crate::catalog::Loader;
 use crate::catalog::server::{RecipesFile, pins};
-use crate::catalog::{Loader, nearest};
-use crate::cli::plugin::inspect;
+use crate::cli::plugin::{inspect, pair};
 use crate::cli::shell::Shell;
 use crate::config::{Config, Edit, Section, Span, Use, check_instance_name};
 use crate::error::{Error, Result};
@@ -32,6 +32,9 @@ pub struct Add {
     /// A component that previews the writes which recipes cannot
     #[arg(long, value_name = "COMPONENT")]
     guard: Option<String>,
+    /// One of that guard's settings
+    #[arg(long = "setting", value_name = "KEY=VALUE", value_parser = pair, requires = "guard")]
+    settings: Vec<(String, String)>,
     /// A variable for the command. The value goes in an owner-only file; with none, Pawl's own is passed on
     #[arg(long, value_name = "KEY[=VALUE]")]
     env: Vec<String>,
@@ -73,10 +76,8 @@ impl Add {
         let recipes = named.or_else(|| RecipesFile::bundled_for(&definitions.name));
         recipes.iter().for_each(|recipes| edit.set(name, &["recipes"], recipes));
         let mut uses = pins::propose(name, &definitions, &RecipesFile::read(recipes.as_deref(), &home)?)?;
-        for tool in &self.without {
-            let absent = Error::new(format!("the server has no tool `{tool}`")).help(nearest(tool, uses.keys()));
-            *uses.get_mut(tool).ok_or(absent)? = Use::Off;
-        }
+        review::check_left_out(&self.without, &uses)?;
+        uses.extend(self.without.iter().map(|tool| (tool.clone(), Use::Off)));
         let (config, catalog) = review::stage(&mut edit, &files, &definitions, &uses).await?;
         let (table, server) = (&config.servers[name], &catalog.servers[name]);
         shell.say(format!("{}\n\n{}\n", escape(&review::address(table)), review::tools(server, &definitions)));
@@ -137,6 +138,7 @@ impl Add {
             let guard = inspect(guard, &Loader::new(files.home)).await?;
             edit.set(name, &["guard"], guard.source);
             edit.set(name, &["sha256"], guard.digest);
+            edit.set_settings(name, &self.settings);
         }
         // The real digest is known once the server has been listed.
         edit.set(name, &["pins"], "0".repeat(64));
