@@ -4,8 +4,6 @@
 //! turn, so that a machine whose speed drifts treats them alike. Homes are under `TMPDIR`, which
 //! should be a real disk for commits to cost what they do in use.
 
-#![expect(clippy::unwrap_used, reason = "a benchmark that meets a wrong reply should stop")]
-
 mod backends;
 mod connection;
 mod gated;

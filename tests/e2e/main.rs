@@ -2,8 +2,6 @@
 //!
 //! One test binary, so that it is linked once. `support` is the harness; the rest are topics.
 
-#![expect(clippy::unwrap_used, reason = "a test that cannot go on should panic")]
-
 mod simulators;
 mod support;
 

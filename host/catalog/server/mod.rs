@@ -151,7 +151,7 @@ impl Server {
 
     /// What each write's preview rests on, unless an author's guard decides that.
     pub fn evidence(&self, tool: &str) -> Option<Evidence> {
-        Some(self.offer.tools.get(tool)?.write.as_ref()?.evidence).filter(|_| self.own_tool(tool).is_none())
+        self.own_tool(tool).is_none().then_some(self.offer.tools.get(tool)?.write.as_ref()?.evidence)
     }
 
     /// `9 reads and 4 writes, of which 1 rests on arguments alone`.

@@ -170,7 +170,7 @@ impl Document {
             has_inverse: recipe["inverse"].is_object(),
             settings: settings.clone(),
         };
-        let relative_to = Some(&settings["relative_to"]).filter(|_| recipe["paths"].is_array());
+        let relative_to = recipe["paths"].is_array().then_some(&settings["relative_to"]);
         let reads = changes.iter().map(|change| &change["before"]).chain(relative_to);
         reads.filter(|read| read.is_object()).try_for_each(|read| check_call(read, false, tools, "reads with"))?;
         recipe.get("inverse").map_or(Ok(()), |inverse| check_call(inverse, true, tools, "undoes with"))?;

@@ -48,7 +48,6 @@ pub async fn read(body: Body) -> Result<Bytes, Response> {
     read_body(body, MAX_FORM).await.map_err(IntoResponse::into_response)
 }
 
-#[expect(clippy::result_large_err, reason = "the error is the page that is sent")]
 pub fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T, Response> {
     serde_html_form::from_bytes(text).map_err(|error| {
         let error = Error::new(format!("the form cannot be read: {error}")).help("reload the page, and send it again");

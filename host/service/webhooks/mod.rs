@@ -78,7 +78,7 @@ impl Sender {
         let due = self.gate.store.read(move |view| {
             let Some(cursor) = view.cursor(&id)? else { return Ok(None) };
             let is_held = cursor.held_until > view.now && cursor.held_until <= view.now + 2 * TIMEOUT;
-            Ok(Some((cursor.seq, view.entries_of_kinds(cursor.seq, &kinds, BATCH)?)).filter(|_| !is_held))
+            Ok((!is_held).then_some((cursor.seq, view.entries_of_kinds(cursor.seq, &kinds, BATCH)?)))
         });
         let Some((from, entries)) = due.await?.filter(|(_, entries)| !entries.is_empty()) else { return Ok(false) };
         let (mut through, mut notice) = (from, None);
