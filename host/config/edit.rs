@@ -71,6 +71,13 @@ impl Edit {
         *item = value.into();
     }
 
+    /// A value that is not TOML is taken as a string.
+    pub fn set_settings(&mut self, name: &str, settings: &[(String, String)]) {
+        for (key, value) in settings {
+            self.set(name, &["settings", key], value.parse().unwrap_or_else(|_| Value::from(value)));
+        }
+    }
+
     /// Sets a table inside a named one, with a line for each key. Keys that stay keep their comments.
     pub fn set_table(&mut self, name: &str, key: &str, entries: &BTreeMap<String, String>) {
         let item = &mut self.document[self.section.key()][name];

@@ -2,8 +2,6 @@
 //!
 //! One test binary, so that it is linked once. `support` is the harness; the rest are topics.
 
-#![expect(clippy::unwrap_used, reason = "a test that cannot go on should panic")]
-
 mod simulators;
 mod support;
 
@@ -38,11 +36,13 @@ mod processes;
 mod production;
 mod read_only;
 mod real_clients;
+mod real_servers;
 mod replays;
 mod rules;
 mod sandbox;
 mod sdk_clients;
 mod secrets;
+mod servers;
 mod setup;
 mod store_failures;
 mod users;

@@ -11,6 +11,8 @@ use crate::config::SecretSource;
 const INHERITED: [&str; 10] = ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"];
 /// A variable whose name holds one of these is a secret, whatever its value looks like.
 const SECRET_NAMES: [&str; 6] = ["AUTH", "CREDENTIAL", "KEY", "PASS", "SECRET", "TOKEN"];
+/// These hold one of the above, and name no secret: `GIT_AUTHOR_NAME`, `MAX_TOKENS`.
+const PLAIN_NAMES: [&str; 2] = ["AUTHOR_", "TOKENS"];
 
 /// The declared variables. It has no `Debug`, so that it cannot be logged.
 pub struct Environment(pub BTreeMap<String, String>);
@@ -46,5 +48,6 @@ impl Environment {
 }
 
 pub fn names_a_secret(name: &str) -> bool {
-    SECRET_NAMES.iter().any(|word| name.to_uppercase().contains(word))
+    let name = PLAIN_NAMES.iter().fold(name.to_uppercase(), |name, plain| name.replace(plain, "_"));
+    SECRET_NAMES.iter().any(|word| name.contains(word))
 }

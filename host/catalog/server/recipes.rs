@@ -36,7 +36,8 @@ struct Document {
     server: Option<String>,
     #[serde(default)]
     json: bool,
-    error: Option<String>,
+    error: Option<Value>,
+    lost: Option<Value>,
     relative_to: Option<Value>,
     #[serde(default)]
     tools: BTreeMap<Spanned<String>, Map<String, Value>>,
@@ -133,7 +134,8 @@ fn flaw<T>(why: impl Into<String>, help: impl Into<String>) -> Result<T, Flaw> {
 impl Document {
     fn settings(&self, tool: &str, recipe: Map<String, Value>) -> Value {
         let mut settings = json!({ "tool": tool, "recipe": recipe, "json": self.json });
-        self.error.iter().for_each(|error| settings["error"] = error.as_str().into());
+        self.error.iter().for_each(|error| settings["error"] = error.clone());
+        self.lost.iter().for_each(|lost| settings["lost"] = lost.clone());
         self.relative_to.iter().for_each(|read| settings["relative_to"] = read.clone());
         settings
     }
@@ -168,7 +170,7 @@ impl Document {
             has_inverse: recipe["inverse"].is_object(),
             settings: settings.clone(),
         };
-        let relative_to = Some(&settings["relative_to"]).filter(|_| recipe["paths"].is_array());
+        let relative_to = recipe["paths"].is_array().then_some(&settings["relative_to"]);
         let reads = changes.iter().map(|change| &change["before"]).chain(relative_to);
         reads.filter(|read| read.is_object()).try_for_each(|read| check_call(read, false, tools, "reads with"))?;
         recipe.get("inverse").map_or(Ok(()), |inverse| check_call(inverse, true, tools, "undoes with"))?;
@@ -185,7 +187,12 @@ impl Document {
             .chain(recipe.get("each"))
             .filter_map(Value::as_str)
             .collect();
-        named.extend(checked.secrets.iter().map(String::as_str));
+        named.extend(recipe["forbid"].as_object().into_iter().flat_map(Map::keys).map(String::as_str));
+        if let Some(secret) = checked.secrets.iter().find(|secret| !input.lists(secret)) {
+            let help =
+                format!("only a whole argument can be a secret, and its arguments are: {}", input.names().join(", "));
+            return flaw(format!("has `{secret}` in `secrets`, which is not an argument"), help);
+        }
         placeholders(recipe, &mut named);
         let is_known = |name: &str| match name.split('.').next() {
             Some("$item") => recipe["each"].is_string(),
@@ -240,7 +247,8 @@ fn check_dry_run(flags: Option<&Map<String, Value>>, input: &Input) -> Result<()
             let help = format!("its arguments are: {}", input.names().join(", "));
             return flaw(format!("sets `{flag}` for a dry run, and the tool has no such argument"), help);
         };
-        if schema.get("default").unwrap_or(&Value::Bool(false)) == value
+        // A flag that is `true` by default is turned off for the real write.
+        if (*value != true && schema.get("default").unwrap_or(&Value::Bool(false)) == value)
             || jsonschema::validator_for(schema).is_ok_and(|it| !it.is_valid(value))
         {
             return flaw(
@@ -257,11 +265,12 @@ fn placeholders<'a>(template: &'a Value, names: &mut Vec<&'a str>) {
     match template {
         Value::String(text) => {
             let opened = text.split("{{").flat_map(|part| part.split('{').skip(1));
-            names.extend(opened.filter_map(|rest| Some(rest.split_once('}')?.0)));
+            names.extend(opened.filter_map(|rest| rest.split_once('}')?.0.split(['|', '%']).next()));
         }
         Value::Array(items) => items.iter().for_each(|item| placeholders(item, names)),
         Value::Object(fields) => {
-            let templates = fields.iter().filter(|(key, _)| !["absent", "ignore", "dry_run"].contains(&key.as_str()));
+            let templates =
+                fields.iter().filter(|(key, _)| !["absent", "ignore", "dry_run", "forbid"].contains(&key.as_str()));
             templates.for_each(|(_, field)| placeholders(field, names));
         }
         _ => {}

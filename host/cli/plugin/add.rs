@@ -37,7 +37,7 @@ pub struct Add {
     yes: bool,
 }
 
-fn pair(text: &str) -> Result<(String, String), &'static str> {
+pub fn pair(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("there is no `=` in it")
 }
 
@@ -138,9 +138,7 @@ impl Add {
         if has_no_target {
             edit.set(name, &["dirs", "data"], format!("data/{name}"));
         }
-        for (key, value) in &self.settings {
-            edit.set(name, &["settings", key], value.parse().unwrap_or_else(|_| toml_edit::Value::from(value)));
-        }
+        edit.set_settings(name, &self.settings);
         Ok(())
     }
 }

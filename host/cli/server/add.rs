@@ -7,9 +7,9 @@ use toml_edit::{Array, InlineTable};
 
 use super::files::NewFiles;
 use super::{discover, review, until_interrupted};
+use crate::catalog::Loader;
 use crate::catalog::server::RecipesFile;
-use crate::catalog::{Loader, nearest};
-use crate::cli::plugin::inspect;
+use crate::cli::plugin::{inspect, pair};
 use crate::cli::shell::Shell;
 use crate::config::{Config, Edit, Section, Span, Use, check_instance_name};
 use crate::error::{Error, Result};
@@ -32,6 +32,9 @@ pub struct Add {
     /// A component that previews the writes which recipes cannot
     #[arg(long, value_name = "COMPONENT")]
     guard: Option<String>,
+    /// One of that guard's settings
+    #[arg(long = "setting", value_name = "KEY=VALUE", value_parser = pair, requires = "guard")]
+    settings: Vec<(String, String)>,
     /// A variable for the command. The value goes in an owner-only file; with none, Pawl's own is passed on
     #[arg(long, value_name = "KEY[=VALUE]")]
     env: Vec<String>,
@@ -70,10 +73,8 @@ impl Add {
         RecipesFile::read(named.as_deref(), &home)?.proposals()?;
 
         let (definitions, mut uses) = discover(&mut edit, &files, named).await?;
-        for tool in &self.without {
-            let absent = Error::new(format!("the server has no tool `{tool}`")).help(nearest(tool, uses.keys()));
-            *uses.get_mut(tool).ok_or(absent)? = Use::Off;
-        }
+        review::check_left_out(&self.without, &uses)?;
+        uses.extend(self.without.iter().map(|tool| (tool.clone(), Use::Off)));
         let (config, catalog) = review::stage(&mut edit, &files, &definitions, &uses).await?;
         let (table, server) = (&config.servers[name], &catalog.servers[name]);
         shell.say(format!("{}\n\n{}\n", escape(&review::address(table)), review::tools(server, &definitions)));
@@ -134,6 +135,7 @@ impl Add {
             let guard = inspect(guard, &Loader::new(files.home)).await?;
             edit.set(name, &["guard"], guard.source);
             edit.set(name, &["sha256"], guard.digest);
+            edit.set_settings(name, &self.settings);
         }
         // The real digest is known once the server has been listed.
         edit.set(name, &["pins"], "0".repeat(64));

@@ -54,7 +54,7 @@ fn a_listing_pages_through_the_names_of_regular_files() {
     assert_eq!(first, json!({"secrets": secrets, "total": 4, "next": "workspace/A1", "left_out": left_out}));
     fs::remove_file(home.secret_path("A1")).unwrap();
     let second = list(json!({"limit": 2, "after": first["next"]}));
-    assert_eq!(second, json!({"secrets": [named("A2"), named("B1")], "total": 3}));
+    assert_eq!(second, json!({"secrets": [named("A2"), named("B1")], "total": 3, "left_out": left_out}));
     assert_eq!(list(json!({"scope": "workspace", "prefix": "B"})), json!({"secrets": [named("B1")], "total": 1}));
     client.call("secrets_list", json!({"after": "A1"})).is("invalid").says("after");
 }
