@@ -18,11 +18,13 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
+pub(crate) use doctor::Check;
 pub(crate) use explain::Explanation;
 pub(crate) use grants::{GrantReport, GrantTerms};
 pub use init::init;
 pub(crate) use init::make_private;
 pub(crate) use request::{AdminRequest, Mode};
+pub(crate) use sessions::CODE_LIFETIME;
 pub(crate) use stability::unstable_fields;
 pub(crate) use unknown::Recheck;
 

@@ -18,6 +18,7 @@ use crate::store::{AuditFilter, Head};
 pub enum AdminRequest {
     Inbox,
     Plan { id: String },
+    CompletePlanId { prefix: String },
     Decide { decision: Decision },
     Mode,
     StopWrites,
@@ -38,6 +39,9 @@ pub enum AdminRequest {
     Recheck { id: String },
     Resolve { id: String, finding: String },
     Verify { head: Option<String> },
+    AddSignInCode,
+    HasSignInCode { code: String },
+    RemoveSignInCode { code: String },
 }
 
 /// Whether read-only mode is on.
@@ -65,6 +69,7 @@ impl AdminRequest {
                 | Prune { .. }
                 | Recheck { .. }
                 | Resolve { .. }
+                | AddSignInCode
         )
     }
 
@@ -82,6 +87,7 @@ impl AdminRequest {
         Ok(match self {
             Self::Inbox => to_value(&admin.inbox().await?),
             Self::Plan { id } => to_value(&admin.plan_details(&id).await?),
+            Self::CompletePlanId { prefix } => admin.complete_plan_id(prefix).await?.into(),
             Self::Decide { decision } => to_value(&admin.decide(by, decision).await?),
             Self::Mode => to_value(&Mode { stored: admin.is_read_only().await?, pinned: admin.is_pinned() }),
             Self::StopWrites => admin.stop_writes(by).await?.into(),
@@ -102,6 +108,9 @@ impl AdminRequest {
             Self::Recheck { id } => to_value(&admin.recheck(by, &id).await?),
             Self::Resolve { id, finding } => to_value(&admin.record_finding(by, &id, &finding).await?),
             Self::Verify { head } => to_value(&admin.verify_audit(head.as_deref()).await?),
+            Self::AddSignInCode => admin.add_sign_in_code(by).await?.into(),
+            Self::HasSignInCode { code } => admin.has_sign_in_code(&code).await?.into(),
+            Self::RemoveSignInCode { code } => admin.take_sign_in_code(&code).await.map(drop)?.into(),
         })
     }
 }

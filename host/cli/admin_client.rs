@@ -56,6 +56,24 @@ impl<'a> AdminClient<'a> {
         Self { shell, place: Place::Home(admin), token: OnceCell::new() }
     }
 
+    /// Uses `token`, and so asks for none.
+    pub fn with_token(self, token: &str) -> Self {
+        Self { token: OnceCell::new_with(Some(token.into())), ..self }
+    }
+
+    /// Where the server is, if requests go through one.
+    pub fn server_url(&self) -> Option<String> {
+        match &self.place {
+            Place::Home(_) => None,
+            Place::Server(url, _) => Some(url.origin().ascii_serialization()),
+        }
+    }
+
+    /// The whole id of the plan that a person named by its id or a prefix of it.
+    pub async fn plan_id(&self, typed: &str) -> Result<String> {
+        self.run(AdminRequest::CompletePlanId { prefix: typed.into() }).await
+    }
+
     /// Fails on a store that is read through a copy, in which nothing would ever change.
     pub fn require_live(&self) -> Result<()> {
         match &self.place {

@@ -101,8 +101,11 @@ impl Audit {
     }
 }
 
-async fn list(shell: &Shell, filter: AuditFilter) -> Result<()> {
+async fn list(shell: &Shell, mut filter: AuditFilter) -> Result<()> {
     let (client, mut after) = (AdminClient::open(shell, Access::Read)?, i64::MIN);
+    if let Some(plan) = &mut filter.plan {
+        *plan = client.plan_id(plan).await?;
+    }
     loop {
         let entries: Vec<Entry> = client.run(AdminRequest::Records { after, filter: filter.clone() }).await?;
         let Some(last) = entries.last() else {

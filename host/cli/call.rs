@@ -30,6 +30,13 @@ struct Caller<'a> {
     interrupted: CancellationToken,
 }
 
+/// Who gives the approval that a plan needs.
+#[derive(Clone, Copy, PartialEq)]
+enum Approver {
+    ThisPerson,
+    SomeoneElse,
+}
+
 impl CallTool {
     pub async fn run(mut self, shell: &Shell) -> Result<()> {
         if self.arguments == "-" {
@@ -44,7 +51,7 @@ impl CallTool {
 
 impl Caller<'_> {
     async fn run(&self, arguments: &str) -> Result<()> {
-        let mut answer = self.call(arguments).await?;
+        let mut answer = self.call(arguments, false).await?;
         if self.shell.is_interactive() && answer.token.is_some() {
             answer = self.run_interactively(answer, serde_json::from_str(arguments).unwrap_or_default()).await?;
             self.shell.say(render::headline(&answer));
@@ -58,9 +65,9 @@ impl Caller<'_> {
         Ok(())
     }
 
-    async fn call(&self, arguments: impl ToString) -> Result<Answer> {
-        let call = Call { abandoned: self.interrupted.clone(), ..Call::new(Principal::local(), &self.tool, arguments) };
-        self.gate.call(call).await
+    async fn call(&self, arguments: impl ToString, shows_request: bool) -> Result<Answer> {
+        let call = Call::new(Principal::local(), &self.tool, arguments);
+        self.gate.call(Call { abandoned: self.interrupted.clone(), shows_request, ..call }).await
     }
 
     /// Takes a person through the rest of the sequence. If they leave halfway, the plan is withdrawn.
@@ -70,18 +77,16 @@ impl Caller<'_> {
         let steps = async {
             // The store may have only an outline of the plan so far.
             let stored = self.gate.admin().plan_details(&id).await?;
-            self.shell
-                .say(render::plan(&PlanDetails { plan: answer.plan.clone().unwrap_or(stored.plan.clone()), ..stored }));
-            if !self.shell.agrees("Go ahead?").await? {
-                return Err(Error::new("you declined"));
-            }
-            let mut offered = false;
+            let shown = PlanDetails { plan: answer.plan.clone().unwrap_or(stored.plan.clone()), ..stored };
+            self.shell.say(render::plan(&shown));
+            let approver = self.ask(&shown).await?.ok_or_else(|| Error::new("you declined"))?;
+            let mut sought = false;
             loop {
                 let before = answer.status;
-                answer = self.call(&arguments).await?;
+                answer = self.call(&arguments, approver == Approver::ThisPerson).await?;
                 match answer.status {
-                    Status::Plan(State::AwaitingApproval) if !std::mem::replace(&mut offered, true) => {
-                        self.offer(&id).await?
+                    Status::Plan(State::AwaitingApproval) if !std::mem::replace(&mut sought, true) => {
+                        self.seek_approval(&id, approver).await?
                     }
                     // An unchanged status means that something is blocking the plan.
                     Status::Plan(State::Planned | State::Approved) if answer.status == before => {
@@ -97,12 +102,20 @@ impl Caller<'_> {
         ended.map_err(|error| Error { message: format!("{error}, and the plan is {status}"), ..error })
     }
 
-    /// Lets the person approve, as a user of their own, or else wait for someone who can.
-    async fn offer(&self, id: &str) -> Result<()> {
+    /// The one question. None means that the person declines.
+    async fn ask(&self, shown: &PlanDetails) -> Result<Option<Approver>> {
+        if shown.approval.needed == 0 {
+            return Ok(self.shell.agrees("Run it?").await?.then_some(Approver::SomeoneElse));
+        }
+        let choices = [("no", None), ("yes", Some(Approver::ThisPerson)), ("wait", Some(Approver::SomeoneElse))];
+        self.shell.choose("Approve and run it? [y]es, [w]ait for another approver, [N]o:", &choices).await
+    }
+
+    /// Has the person approve, as a user of their own, or says that the plan waits for someone who can.
+    async fn seek_approval(&self, id: &str, approver: Approver) -> Result<()> {
         let admin = self.gate.admin();
-        if self.shell.agrees("Approve it yourself?").await? {
+        if approver == Approver::ThisPerson {
             let client = AdminClient::at_home(self.shell, admin.clone());
-            client.token().await?;
             let shown = admin.plan_details(id).await?;
             if decide::decide(self.shell, &client, &shown, Verdict::Approve, None).await? == State::Approved {
                 return Ok(());

@@ -13,13 +13,15 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::gate::{Decision, PlanDetails, Verdict};
 use crate::plan::State;
 use crate::store::Access;
-use crate::store::{AuditFilter, Entry, Head};
+use crate::store::{AuditFilter, Entry, Head, short_plan_id};
 use crate::text::{count, escape};
+
+const EMPTY_INBOX: &str = "No plan awaits a decision.";
 
 #[derive(clap::Args)]
 pub struct Decide {
-    /// The plans, as `pawl approvals` lists them
-    #[arg(required = true, value_name = "ID")]
+    /// The plans, as `pawl approvals` lists them. The start of an id will do, with or without its leading zeros
+    #[arg(value_name = "ID")]
     ids: Vec<String>,
     /// Why. Approving a high-risk or irreversible plan needs one
     #[arg(long, value_name = "TEXT")]
@@ -31,12 +33,11 @@ pub async fn list(shell: &Shell) -> Result<()> {
     super::unknown::warn(&client).await?;
     let inbox: Vec<PlanDetails> = client.run(AdminRequest::Inbox).await?;
     let shown: Vec<_> = inbox.iter().filter(|_| !shell.json).map(render::plan).collect();
-    let hint = if inbox.is_empty() {
-        "No plan awaits a decision."
-    } else {
-        "\n\nDecide with `pawl approve ID` or `pawl deny ID`."
-    };
-    shell.report(&inbox, shown.join("\n\n") + hint);
+    let hint = inbox.first().map_or(EMPTY_INBOX.into(), |first| {
+        let id = escape(short_plan_id(&first.plan.id));
+        format!("\n\nGo through them with `pawl approve`, or name one: `pawl approve {id}`, `pawl deny {id}`.")
+    });
+    shell.report(&inbox, shown.join("\n\n") + &hint);
     Ok(())
 }
 
@@ -99,13 +100,27 @@ async fn print_changes(
     Ok(())
 }
 
+/// What a person does with a plan in the inbox.
+#[derive(Clone, Copy)]
+enum Choice {
+    Decide(Verdict),
+    Leave,
+    Quit,
+}
+
 impl Decide {
     pub async fn run(self, shell: &Shell, verdict: Verdict) -> Result<()> {
         let client = AdminClient::open(shell, Access::Write)?;
-        client.token().await?;
+        if self.ids.is_empty() {
+            return self.walk_inbox(shell, &client).await;
+        } else if !shell.is_interactive() {
+            // A person sees a plan before any question. A script gets one error for a bad token, not one for each plan.
+            client.token().await?;
+        }
         let mut results = Vec::new();
-        for id in &self.ids {
+        for typed in &self.ids {
             let decided = async {
+                let id = client.plan_id(typed).await?;
                 let details: PlanDetails = client.run(AdminRequest::Plan { id: id.clone() }).await?;
                 shell.say(render::plan(&details));
                 let asks =
@@ -113,18 +128,59 @@ impl Decide {
                 if asks && !shell.agrees("Approve this plan?").await? {
                     return Err(Error::new(format!("plan `{id}` was left undecided")));
                 }
-                decide(shell, &client, &details, verdict, self.reason.clone()).await
+                decide(shell, &client, &details, verdict, self.reason.clone()).await.map(|status| (id, status))
             };
             results.push(match decided.await {
-                Ok(status) => json!({ "id": id, "status": status }),
+                Ok((id, status)) => json!({ "id": id, "status": status }),
+                Err(error) if error.kind == ErrorKind::Unauthenticated && shell.is_interactive() => return Err(error),
                 Err(error) => {
                     shell.print_error(&error);
-                    json!({ "id": id, "error": error.message, "help": error.help })
+                    json!({ "id": typed, "error": error.message, "help": error.help })
                 }
             });
         }
         if shell.json {
             shell.report(results, "");
+        }
+        Ok(())
+    }
+
+    /// Offers the plans that await a decision now. Later ones are left out, so that an answer typed ahead never meets
+    /// a plan that was made for it.
+    async fn walk_inbox(&self, shell: &Shell, client: &AdminClient<'_>) -> Result<()> {
+        const QUESTION: &str = "Approve this plan? [y]es, [d]eny, [N]ot now, [q]uit:";
+        const CHOICES: [(&str, Choice); 4] = [
+            ("no", Choice::Leave),
+            ("yes", Choice::Decide(Verdict::Approve)),
+            ("deny", Choice::Decide(Verdict::Deny)),
+            ("quit", Choice::Quit),
+        ];
+        if !shell.is_interactive() {
+            return Err(Error::new("going through the inbox takes a person at a terminal, so nothing was decided")
+                .help("name each plan: `pawl approve ID`"));
+        }
+        super::unknown::warn(client).await?;
+        let inbox: Vec<PlanDetails> = client.run(AdminRequest::Inbox).await?;
+        if inbox.is_empty() {
+            shell.say(EMPTY_INBOX);
+        }
+        for (listed, number) in inbox.iter().zip(1..) {
+            let details: PlanDetails = client.run(AdminRequest::Plan { id: listed.plan.id.clone() }).await?;
+            if details.status != State::AwaitingApproval {
+                shell.say(format!("\nPlan {} is now {}.", escape(&details.plan.id), details.status));
+                continue;
+            }
+            shell.say(format!("\n({number} of {}) {}", inbox.len(), render::plan(&details)));
+            let verdict = match shell.choose(QUESTION, &CHOICES).await? {
+                Choice::Decide(verdict) => verdict,
+                Choice::Leave => continue,
+                Choice::Quit => break,
+            };
+            match decide(shell, client, &details, verdict, self.reason.clone()).await {
+                Err(error) if error.kind == ErrorKind::Unauthenticated => return Err(error),
+                Err(error) => shell.print_error(&error),
+                Ok(_) => {}
+            }
         }
         Ok(())
     }

@@ -39,6 +39,10 @@ struct Asked {
 
 pub async fn run(shell: &Shell) -> Result<()> {
     let scratch = tempfile::Builder::new().prefix("pawl-demo-").tempdir().context("cannot make a scratch home")?;
+    // The demo decides its own requests, so it needs no console and must raise no notification.
+    let config = crate::config::TEMPLATE.lines().filter(|line| !line.starts_with("console")).collect::<Vec<_>>();
+    std::fs::write(scratch.path().join(crate::config::FILE), config.join("\n"))
+        .context("cannot make a scratch home")?;
     let (home, token) = (scratch.path(), crate::admin::init(scratch.path())?);
     let mut server = tokio::process::Command::new(std::env::current_exe().context("cannot find this program's path")?);
     server.arg("serve").arg("--home").arg(home).env_remove(TOKEN_VARIABLE).env("PAWL_LOG", "warn");

@@ -2,13 +2,16 @@
 
 use serde_json::json;
 
+use super::isolate;
 use super::shell::Shell;
+use crate::admin::Check;
 use crate::error::Result;
 use crate::store::Access;
 use crate::text::escape;
 
 pub async fn run(shell: &Shell) -> Result<()> {
-    let checks = shell.admin(Access::Read)?.with_config(&shell.home()?).await?.doctor().await?;
+    let mut checks = shell.admin(Access::Read)?.with_config(&shell.home()?).await?.doctor().await?;
+    checks.insert(0, Check::new("set-up", isolate::kind_of_setup(&shell.home()?).map_err(|error| error.in_full())));
     let width = checks.iter().map(|check| check.subject.len()).max().unwrap_or(0);
     let lines = checks.iter().map(|check| {
         format!(

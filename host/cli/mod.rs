@@ -8,13 +8,16 @@ mod demo;
 mod doctor;
 mod grant;
 mod init;
+mod isolate;
 mod logging;
+mod open_console;
 mod plugin;
 mod policy;
 mod read_only;
 mod render;
 mod serve;
 mod server;
+mod setup;
 mod shell;
 mod store;
 mod unknown;
@@ -54,6 +57,8 @@ enum Command {
     Demo,
     /// Make a home, and print its admin's token
     Init,
+    /// Set Pawl up on this machine
+    Setup(setup::Setup),
     /// Serve MCP, on stdio or over HTTP
     Serve(serve::Serve),
     /// Call a tool as the agent `local`
@@ -63,9 +68,12 @@ enum Command {
         #[command(subcommand)]
         watch: Option<decide::Watch>,
     },
-    /// Approve plans. This runs nothing: the caller's next call does
+    /// Open the console in the browser, signed in
+    Console,
+    /// Approve plans, or with no ID go through the inbox. This runs nothing: the caller's next call does
     Approve(decide::Decide),
     /// Deny plans
+    #[command(mut_arg("ids", |ids| ids.required(true)))]
     Deny(decide::Decide),
     /// Show or set read-only mode. Turning it on needs no token, and withdraws all open plans
     ReadOnly { switch: Option<read_only::Switch> },
@@ -133,6 +141,8 @@ impl Command {
         match self {
             Self::Demo => demo::run(shell).await,
             Self::Init => init::run(shell),
+            Self::Setup(setup) => setup.run(shell),
+            Self::Console => open_console::run(shell).await,
             Self::Serve(serve) => serve.run(shell).await,
             Self::Call(call) => call.run(shell).await,
             Self::Approvals { watch: None } => decide::list(shell).await,

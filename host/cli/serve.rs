@@ -30,7 +30,7 @@ impl Serve {
             .help("take it out of the agent's environment, and replace the token if an agent has run with it"));
         }
         let gate = Gate::open(&shell.home()?, Options { read_only: self.read_only, ..Options::default() }).await?;
-        let services = Arc::new(Services::start(&gate)?);
+        let services = Arc::new(Services::start(&gate).await?);
         let stop = interruption()?;
         let serving = async {
             match &self.http {

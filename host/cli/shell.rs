@@ -120,11 +120,16 @@ impl Shell {
     }
 
     pub async fn agrees(&self, question: &str) -> Result<bool> {
+        self.choose(&format!("{question} [y/N]"), &[("no", false), ("yes", true)]).await
+    }
+
+    /// Asks until the answer is one of the words, or its first letter. An empty answer means the first word.
+    pub async fn choose<T: Copy>(&self, question: &str, choices: &[(&str, T)]) -> Result<T> {
         loop {
-            match &*self.ask(&format!("{question} [y/N]")).await?.to_lowercase() {
-                "y" | "yes" => return Ok(true),
-                "" | "n" | "no" => return Ok(false),
-                _ => {}
+            let answer = self.ask(question).await?.to_lowercase();
+            let is_meant = |word: &str| word == answer || (answer.len() <= 1 && word.starts_with(&answer));
+            if let Some((_, choice)) = choices.iter().find(|(word, _)| is_meant(word)) {
+                return Ok(*choice);
             }
         }
     }

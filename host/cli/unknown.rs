@@ -37,6 +37,7 @@ impl Unknown {
                 shell.report(&plans, shown.join("\n\n") + hint);
             }
             Self::Check { id } => {
+                let id = client.plan_id(&id).await?;
                 let recheck: Recheck = client.run(AdminRequest::Recheck { id: id.clone() }).await?;
                 let detail =
                     recheck.detail.as_ref().map(|detail| format!("\n  {}", escape(detail))).unwrap_or_default();
@@ -47,6 +48,7 @@ impl Unknown {
                 );
             }
             Self::Resolve { id, finding } => {
+                let id = client.plan_id(&id).await?;
                 shell.report(client.run::<PlanDetails>(AdminRequest::Resolve { id, finding }).await?, "Recorded.")
             }
         }

@@ -40,6 +40,9 @@ pub const CACHE_DIR: &str = "cache";
 /// The keys that take effect only when a server restarts.
 pub const READ_AT_START: [&str; 5] = ["console", "http", "store", "store_password", "store_ca_file"];
 
+/// As the whole of `console`, it lets Pawl pick the port.
+pub const LOCALHOST: &str = "localhost";
+
 /// What `pawl init` writes.
 pub const TEMPLATE: &str = include_str!("template.toml");
 
@@ -61,6 +64,8 @@ pub struct Config {
     pub stamps: BTreeMap<String, Vec<Stamp>>,
     /// Where to serve the console beside stdio.
     pub console: Option<Spanned<String>>,
+    /// Whether a request raises a desktop notification.
+    pub notify: bool,
     pub http: HttpConfig,
     pub oidc: Option<OidcConfig>,
     pub webhooks: Vec<WebhookConfig>,
@@ -104,6 +109,7 @@ struct Document {
     store_ca_file: Option<PathBuf>,
     open_requests: Option<NonZeroUsize>,
     console: Option<Spanned<String>>,
+    notify: Option<bool>,
     #[serde(default)]
     http: HttpConfig,
     oidc: Option<OidcConfig>,
@@ -212,7 +218,7 @@ impl Config {
             has_oidc: document.oidc.is_some(),
             by_tool: Default::default(),
         };
-        let Document { read_only, plugins, servers, console, http, oidc, webhooks, .. } = document;
+        let Document { read_only, plugins, servers, console, notify, http, oidc, webhooks, .. } = document;
         let servers = servers.into_iter().map(|(name, server)| (name.into_inner(), server)).collect();
         let plugins = plugins.into_iter().map(|(name, instance)| (name.into_inner(), instance)).collect();
         let stamps = BTreeMap::new();
@@ -225,6 +231,7 @@ impl Config {
             servers,
             stamps,
             console,
+            notify: notify.unwrap_or(true),
             http,
             oidc,
             webhooks,

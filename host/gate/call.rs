@@ -47,6 +47,8 @@ pub struct Call {
     /// Whether a server's response to a read is wanted as it is, and not parsed into `output`.
     pub(crate) keeps_relayed: bool,
     pub(crate) progress: Option<Progress>,
+    /// Whether the caller itself shows a person the request that this call opens, so that it needs no notification.
+    pub(crate) shows_request: bool,
 }
 
 impl Call {
@@ -62,6 +64,7 @@ impl Call {
             resumed: false,
             keeps_relayed: false,
             progress: None,
+            shows_request: false,
         }
     }
 

@@ -18,6 +18,9 @@ use crate::plan::{Event, Plan, Progress, Proposal, State};
 use crate::policy::{Grant, HOST};
 use crate::store::{Contention, Tx};
 
+/// The member of a `requested` record that stands for [`Call::shows_request`].
+pub const SHOWN_BY_CALLER: &str = "shown_by_caller";
+
 /// A call that is trying to move its plan on.
 pub struct Attempt {
     pub call: Call,
@@ -147,6 +150,9 @@ impl Attempt {
         let mut detail = json!({ "approvals": requirement.approvals, "rules": requirement.rules });
         if !plan.progress.unknown_outcomes.is_empty() {
             detail["unknown_outcomes"] = json!(plan.progress.unknown_outcomes);
+        }
+        if self.call.shows_request {
+            detail[SHOWN_BY_CALLER] = true.into();
         }
         self.store_whole(tx, &plan)?;
         plan.progress.requested = true;

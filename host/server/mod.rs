@@ -4,6 +4,7 @@ mod api;
 mod auth;
 mod console;
 mod listener;
+mod local_console;
 mod mcp;
 mod origin;
 mod probes;
@@ -18,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use api::PATH as API_PATH;
 use listener::Listener;
+pub use local_console::{serve_console, serve_console_now};
 pub use mcp::serve_stdio;
 use site::Site;
 
@@ -34,7 +36,20 @@ async fn serve_site(site: Arc<Site>, listener: Listener, agents: Router) {
         .merge(agents)
         .layer(axum::middleware::from_fn_with_state(Arc::clone(&site), origin::check))
         .merge(probes::router(Arc::clone(&site)));
-    listener.serve(router, &site.stop).await;
+    tokio::join!(listener.serve(router, &site.stop), publish_until_stopped(&site));
+}
+
+/// Has the home's other processes link to this site, as soon as no other console has that place.
+async fn publish_until_stopped(Site { gate, url, stop, .. }: &Site) {
+    let publishing = async {
+        while !gate.console_url.publish(url) {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    };
+    stop.run_until_cancelled(publishing).await;
+    stop.cancelled().await;
+    // The port closes now, and the process may go on for as long as its executions take.
+    gate.console_url.release();
 }
 
 /// Serves everything at `address` until `stop` is cancelled.
@@ -56,35 +71,5 @@ pub async fn serve_http(
         .with_state(Arc::clone(&site.auth))
         .route("/mcp", any(mcp::http::handle).with_state(mcp::http::Endpoint::new(Arc::clone(&site))));
     serve_site(site, listener, agents).await;
-    Ok(())
-}
-
-/// Serves the configured console beside stdio, whenever no other process holds its port.
-pub fn serve_console(gate: &Arc<Gate>, services: Arc<Services>, stop: CancellationToken) -> Result<()> {
-    let loaded = gate.loaded();
-    let Some(address) = &loaded.config.console else { return Ok(()) };
-    let unbound = Listener::configure(address.get_ref(), &loaded.config)
-        .map_err(|error| Error { help: error.help.clone(), ..loaded.config.source.error(address, error) })?;
-    let (gate, ending) = (Arc::clone(gate), stop.clone());
-    let start = move |listener: Listener| {
-        let site = Site::new(Arc::clone(&gate), Arc::clone(&services), &listener, stop.clone());
-        tracing::info!("the console is at {}", site.url);
-        tokio::spawn(serve_site(site, listener, Router::new()));
-    };
-    // Bind before returning if possible, so that the first request already gets a console link.
-    match unbound.bind() {
-        Ok(listener) => start(listener),
-        Err(error) => {
-            tracing::info!("another process may be serving the console: {error}");
-            tokio::spawn(ending.run_until_cancelled_owned(async move {
-                loop {
-                    tokio::time::sleep(Duration::from_secs(1)).await;
-                    if let Ok(listener) = unbound.bind() {
-                        return start(listener);
-                    }
-                }
-            }));
-        }
-    }
     Ok(())
 }

@@ -23,10 +23,7 @@ pub struct Site {
 
 impl Site {
     pub fn new(gate: Arc<Gate>, services: Arc<Services>, listener: &Listener, stop: CancellationToken) -> Arc<Self> {
-        let url = match &gate.loaded().config.http.url {
-            Some(url) => url.get_ref().0.origin().ascii_serialization(),
-            None => listener.url(),
-        };
+        let url = listener.url.clone();
         gate.console_url.publish(&url);
         let auth = Arc::new(Authenticator::new(Arc::clone(&gate), url.clone()));
         Arc::new(Self { gate, services, auth, url, stop })

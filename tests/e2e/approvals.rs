@@ -98,3 +98,40 @@ fn escapes_and_line_breaks_in_arguments_and_reasons_are_shown_inert() {
         assert_inert(&run.text());
     }
 }
+
+#[test]
+fn a_prefix_names_a_plan_with_or_without_its_zeros_at_home_and_through_a_server() {
+    let home = Home::new();
+    let server = home.server();
+    let [a, b, c] = ["A", "B", "C"].map(|name| home.request(ADD, valued(name, "value")));
+    let listed = home.pawl(&["approvals"]).ok().stdout;
+    let suggested = listed.rsplit("pawl deny ").next().unwrap().split('`').next().unwrap();
+    assert!(suggested.len() <= 4, "{suggested}");
+    let report = home.pawl_as(&home.admin, &["approve", suggested, "--json"]).ok().json();
+    assert_eq!(report, json!([{"id": a.id, "status": "approved"}]));
+
+    let padded = b.id.get(..8).unwrap();
+    home.pawl_as(&home.admin, &["deny", &padded.to_uppercase(), "--server", &server.url()]).ok();
+    home.status(&b).is("denied");
+    assert_mentions(&home.pawl(&["audit", "list", "--plan", padded]).ok().stdout, &["planned", "denied"]);
+    let resolving = home.pawl_as(&home.admin, &["unknown", "resolve", padded, "--finding", "none"]);
+    assert_mentions(&resolving.refused().stderr, &[&b.id]);
+    home.status(&c).is("awaiting_approval");
+}
+
+#[test]
+fn an_ambiguous_prefix_names_the_candidates_and_decides_nothing_even_if_only_one_is_open() {
+    let home = Home::new();
+    let server = home.server();
+    let [ended, open] = ["A", "B"].map(|name| home.request(ADD, valued(name, "value")));
+    home.deny(&ended).ok();
+    for flags in [&[][..], &["--server", &server.url()]] {
+        let run = home.pawl_as(&home.admin, &[&["approve", "000"], flags].concat()).refused();
+        assert_mentions(&run.stderr, &[&ended.id, "denied", &open.id, "awaiting_approval", "more of the id"]);
+    }
+    home.sql(&format!("DELETE FROM plans WHERE id = '{}'", ended.id));
+    for prefix in ["000", "", "%", "ffff"] {
+        home.pawl_as(&home.admin, &["approve", prefix]).refused();
+    }
+    home.status(&open).is("awaiting_approval");
+}

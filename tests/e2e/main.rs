@@ -26,11 +26,18 @@ mod faults;
 mod grants;
 mod http;
 mod interleavings;
+#[cfg(target_os = "linux")]
+mod isolate;
 mod key_order;
 mod layers;
 mod limits;
+mod local_console;
 mod mcp;
+#[cfg(target_os = "linux")]
+mod notifications;
 mod numbers;
+#[cfg(target_os = "linux")]
+mod open_console;
 mod packaging;
 mod processes;
 mod production;
@@ -41,5 +48,7 @@ mod sandbox;
 mod sdk_clients;
 mod secrets;
 mod store_failures;
+#[cfg(target_os = "linux")]
+mod terminal;
 mod users;
 mod webhooks;

@@ -24,6 +24,8 @@ pub struct Common {
     pub proof: Vec<String>,
     #[serde(deserialize_with = "trimmed")]
     pub token: Option<String>,
+    /// A single-use code from `pawl console`. Only signing in takes one.
+    pub code: Option<String>,
     #[serde(deserialize_with = "trimmed")]
     pub reason: Option<String>,
     #[serde(deserialize_with = "trimmed")]

@@ -60,6 +60,7 @@ pub fn router(site: Arc<Site>) -> Router {
         .route("/elements.js", script(include_str!("assets/elements.js")))
         .route("/inbox.js", script(include_str!("assets/inbox.js")))
         .route("/proof.js", script(include_str!("assets/proof.js")))
+        .route("/sign-in-code.js", script(include_str!("assets/sign-in-code.js")))
         .route("/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
         .fallback(async || layout::not_found())
         .layer(axum::middleware::map_response(protect))

@@ -16,7 +16,7 @@ use super::{Console, layout};
 use crate::clock::Timestamp;
 use crate::error::Error;
 use crate::policy::Role;
-use crate::server::auth::Rejection;
+use crate::server::auth::{Identity, Rejection};
 use crate::server::listener::Peer;
 use crate::server::site::Site;
 use crate::store::Session;
@@ -59,7 +59,16 @@ pub async fn sign_in(
     let fields: Common = form::parse(&form::read(body).await?)?;
     let token = fields.token.as_deref().unwrap_or_default();
     let reject = |why: Rejection| form(why.status(), &fields, Some(&explain(&site, token, why)));
-    let identity = site.auth.identify(token, peer).await.map_err(reject)?;
+    let identity = match &fields.code {
+        None => site.auth.identify(token, peer).await.map_err(reject)?,
+        Some(code) => {
+            let holder = site.gate.admin().take_sign_in_code(code).await.map_err(|_| reject(Rejection::Unavailable))?;
+            let spent = Error::new("that sign-in link was already used, or is too old")
+                .help("run “pawl console” again, or sign in with your token");
+            let principal = holder.ok_or_else(|| form(StatusCode::UNAUTHORIZED, &fields, Some(&spent)))?;
+            Identity { principal, expires: None, audience: None }
+        }
+    };
     identity.principal.must_be(Role::Approver).map_err(|_| reject(Rejection::Forbidden))?;
     let until = identity.expires.into_iter().fold(Timestamp::now() + LIFETIME, Timestamp::min);
     // A shorter proof might be guessed. A session without one takes the token with each form.

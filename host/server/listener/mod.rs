@@ -5,9 +5,10 @@
 
 mod body;
 mod connections;
+mod sockets;
 
 use std::io;
-use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, SocketAddr};
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,7 +24,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::net::TcpStream;
 use tokio_io_timeout::TimeoutWriter;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::io::InspectReader;
@@ -34,8 +35,9 @@ use body::RequestBody;
 pub use body::{MAX_BODY, read_body, read_reserved_body};
 pub use connections::Connection;
 use connections::{Connections, MAX_BUFFER};
+use sockets::{Address, Sockets};
 
-use crate::config::Config;
+use crate::config::{Config, LOCALHOST};
 use crate::error::{Error, Result};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -43,7 +45,6 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const HEADER_TIMEOUT: Duration = Duration::from_secs(120);
 /// How long a client may go without reading any of a response before its connection is closed.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
-const BACKLOG: u32 = 4096;
 /// How long the requests in flight have to be answered once the process is asked to end.
 const GRACE: Duration = Duration::from_secs(30);
 
@@ -52,34 +53,45 @@ const GRACE: Duration = Duration::from_secs(30);
 pub struct Peer(pub IpAddr);
 
 pub struct Unbound {
-    address: SocketAddr,
+    address: Address,
     tls: Option<TlsAcceptor>,
+    /// Where it is reached, if not at its address.
+    url: Option<String>,
 }
 
 pub struct Listener {
     pub address: SocketAddr,
-    tcp: TcpListener,
+    /// Where it is reached, with no final slash.
+    pub url: String,
+    tcp: Sockets,
     tls: Option<TlsAcceptor>,
 }
 
 impl Unbound {
+    pub fn on_localhost(port: u16) -> Self {
+        Self { address: Address::Localhost(port), tls: None, url: None }
+    }
+
     pub fn bind(&self) -> io::Result<Listener> {
-        let socket = if self.address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        socket.set_reuseaddr(true)?;
-        socket.bind(self.address)?;
-        let tcp = socket.listen(BACKLOG)?;
+        let tcp = self.address.listen()?;
         // Each waiting call holds a connection, and the usual soft limit is about a thousand.
         let limit = getrlimit(Resource::Nofile);
         _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
-        Ok(Listener { address: tcp.local_addr()?, tcp, tls: self.tls.clone() })
+        let (address, scheme) = (tcp.address()?, if self.tls.is_some() { "https" } else { "http" });
+        let url = self.url.clone().unwrap_or_else(|| match self.address {
+            Address::One(_) => format!("{scheme}://{address}"),
+            Address::Localhost(_) => format!("{scheme}://{LOCALHOST}:{}", address.port()),
+        });
+        Ok(Listener { address, url, tcp, tls: self.tls.clone() })
     }
 }
 
 impl Listener {
     pub fn configure(address: &str, Config { http, home, .. }: &Config) -> Result<Unbound> {
-        let address = address.to_socket_addrs().ok().and_then(|mut found| found.next()).ok_or_else(|| {
+        let parsed = Address::parse(address).ok_or_else(|| {
             Error::new(format!("`{address}` is not an address to listen on")).help("write one such as 127.0.0.1:7295")
         })?;
+        let address = parsed.first();
         let tls = http.tls(home).map(|config| config.map(|config| Arc::new(config).into()));
         if !address.ip().to_canonical().is_loopback() && tls.is_none() && !http.behind_proxy {
             return Err(Error::new(format!("on {address}, tokens would cross the network in clear"))
@@ -88,11 +100,8 @@ impl Listener {
             return Err(Error::new(format!("{address} does not say where clients find Pawl"))
                 .help("under [http] in pawl.toml, set `url = \"https://NAME\"`"));
         }
-        Ok(Unbound { address, tls: tls.transpose()? })
-    }
-
-    pub fn url(&self) -> String {
-        format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address)
+        let url = http.url.as_ref().map(|url| url.get_ref().0.origin().ascii_serialization());
+        Ok(Unbound { address: parsed, tls: tls.transpose()?, url })
     }
 
     /// Returns once `stop` is cancelled and the requests in flight have been answered.

@@ -82,6 +82,7 @@ impl Calls {
             call_id: Some(call_id.clone()),
             resumed: request.resumed,
             keeps_relayed: true,
+            shows_request: request.opens_links && self.gate.console_url.current().is_some(),
             progress: request.progress_token.clone().map(|token| {
                 Progress(Arc::new(move |mut params| {
                     params.insert("progressToken".into(), json!(token));

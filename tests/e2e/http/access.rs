@@ -85,7 +85,7 @@ fn clear_text_is_not_served_off_loopback() {
     let home = Home::new();
     // Refused before anything is bound.
     assert_mentions(&home.pawl(&["serve", "--http", "0.0.0.0:0"]).refused().stderr, &["in clear", "behind_proxy"]);
-    home.prepend_config("console = \"0.0.0.0:0\"");
+    home.write_config("console = \"0.0.0.0:0\"");
     assert_mentions(&home.pawl(&["serve"]).refused().stderr, &["pawl.toml:1", "in clear"]);
 }
 

@@ -1,13 +1,10 @@
 //! Backups, pruning, exports and a lost token.
 
 use std::fs;
-use std::io::{Read, Write};
-use std::process::Stdio;
 
-use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use serde_json::{Value, json};
 
-use crate::support::{ADD, EntryPoint, Home, Run, assert_mentions, eventually, valued};
+use crate::support::{ADD, EntryPoint, Home, Run, Terminal, assert_mentions, eventually, valued};
 
 #[test]
 fn a_backup_taken_while_serving_is_consistent() {
@@ -125,17 +122,9 @@ fn a_lost_admin_token_is_replaced_only_at_a_terminal_and_is_audited() {
     let plan = home.approved_removal(&home, "KEY");
     home.pawl(&["user", "recover", "rescue"]).refused();
 
-    let mut keyboard = fs::File::from(openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap());
-    let name = grantpt(&keyboard).and_then(|()| unlockpt(&keyboard)).and_then(|()| ptsname(&keyboard, [])).unwrap();
-    let terminal = fs::OpenOptions::new().read(true).write(true).open(name.to_str().unwrap()).unwrap();
-    keyboard.write_all(b"y\n").unwrap();
-    let mut recover = home.command(&["user", "recover", "rescue"]);
-    assert!(
-        recover.stdin(terminal.try_clone().unwrap()).stdout(terminal).stderr(Stdio::null()).status().unwrap().success()
-    );
-    drop(recover);
-    let mut screen = String::new();
-    _ = keyboard.read_to_string(&mut screen);
+    let mut terminal = Terminal::run(&home.command(&["user", "recover", "rescue"]));
+    terminal.answer("Go ahead?", "y");
+    let screen = terminal.finish().ok().stdout;
 
     assert_eq!(home.records("recovery")[0]["user"], "rescue");
     home.pawl_as(screen.split_whitespace().last().unwrap(), &["read-only", "off"]).ok();

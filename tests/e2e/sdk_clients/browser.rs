@@ -6,7 +6,7 @@ use std::process::Stdio;
 use serde_json::json;
 
 use super::script;
-use crate::support::{EntryPoint, Home, Plan, Server};
+use crate::support::{Desktop, EntryPoint, Home, Plan, Run, Server, Terminal};
 
 const KEYS: [&str; 3] = ["KEY_A", "KEY_B", "KEY_C"];
 
@@ -146,4 +146,17 @@ fn the_mode_bar_notices_a_pin() {
     let inbox = Inbox::new();
     inbox.home.set_read_only(true);
     inbox.run("noticingThePin");
+}
+
+#[test]
+#[ignore = "needs Chromium; run scripts/test-full"]
+fn pawl_console_signs_the_browser_in_and_its_forms_take_no_token() {
+    let (home, desktop) = (Home::new(), Desktop::new());
+    let client = home.client();
+    let plan = home.requested_removal(&client, "KEY_B");
+    let terminal =
+        Terminal::run(desktop.command(&home, &["console"]).env("DISPLAY", ":7").env("PAWL_TOKEN", &home.admin));
+    Run::of(&mut script(&["node", "open-console.js", &desktop.await_run("xdg-open", "")[0]])).ok();
+    terminal.finish().ok();
+    client.redeem(&plan).is("executed");
 }

@@ -271,7 +271,7 @@ impl Client {
         self.await_exit()
     }
 
-    #[allow(dead_code, reason = "only the benchmark uses it")]
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only tests for Linux use it"))]
     pub fn pid(&self) -> u32 {
         self.server.lock().id()
     }

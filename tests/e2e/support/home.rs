@@ -54,6 +54,8 @@ impl Home {
     fn writable(self) -> Self {
         self.set_read_only(false);
         self.share_cache();
+        // The tests must not fill the desktop of the person who runs them.
+        self.replace_in_config("notify = true", "notify = false");
         self
     }
 
@@ -84,6 +86,12 @@ impl Home {
     pub fn write_config(&self, text: &str) {
         let store = self.postgres.iter().filter(|url| !text.contains(*url)).map(|url| format!("store = {url:?}\n"));
         fs::write(self.join("pawl.toml"), store.collect::<String>() + text).unwrap();
+    }
+
+    #[track_caller]
+    pub fn replace_in_config(&self, old: &str, new: &str) {
+        super::assert_mentions(&self.config(), &[old]);
+        self.write_config(&self.config().replace(old, new));
     }
 
     /// Adds top-level keys, which TOML wants before any table.
@@ -125,6 +133,7 @@ impl Home {
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_pawl"));
         command.args(args).env("PAWL_HOME", self.path()).env_remove("PAWL_TOKEN");
+        command.env("DBUS_SESSION_BUS_ADDRESS", "disabled:");
         command
     }
 

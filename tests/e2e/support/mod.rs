@@ -12,6 +12,7 @@
 
 mod client;
 mod copies;
+mod desktop;
 mod entry_point;
 mod home;
 pub mod mock;
@@ -20,17 +21,20 @@ mod run;
 mod secrets;
 mod statuses;
 mod store;
+mod terminal;
 mod web;
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 pub use client::{Client, Revision};
+pub use desktop::Desktop;
 pub use entry_point::{Answer, EntryPoint, Plan};
 pub use home::{Home, fixture, sha256};
 pub use run::Run;
 pub use secrets::{ADD, REMOVE, named, valued};
 pub use statuses::{check_every_status, home_for_every_status};
+pub use terminal::Terminal;
 pub use web::{Agent, ConsoleSession, HttpConnection, Reply, Server};
 
 /// How long a test waits for anything before it fails. It is long, to allow for loaded machines.

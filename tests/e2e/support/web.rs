@@ -341,10 +341,16 @@ pub struct ConsoleSession {
 impl ConsoleSession {
     #[track_caller]
     pub fn sign_in(address: SocketAddr, token: &str) -> Self {
+        Self::sign_in_with(address, &format!("token={token}"))
+    }
+
+    /// `field` is the form's token or code.
+    #[track_caller]
+    pub fn sign_in_with(address: SocketAddr, field: &str) -> Self {
         static SIGN_INS: AtomicU64 = AtomicU64::new(0);
         let proof = super::home::sha256(&SIGN_INS.fetch_add(1, Ordering::Relaxed).to_be_bytes());
         let reply =
-            HttpConnection::to(address).exchange("POST /sign-in", &[], &format!("token={token}&proof={proof}")).is(303);
+            HttpConnection::to(address).exchange("POST /sign-in", &[], &format!("{field}&proof={proof}")).is(303);
         Self { address, cookie: reply.header("set-cookie").unwrap().split(';').next().unwrap().into(), proof }
     }
 

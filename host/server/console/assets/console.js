@@ -4,6 +4,7 @@
 import { keepDrafts } from "./drafts.js";
 import { all, show } from "./elements.js";
 import { keepingRowsInPlace, lacksTickedRows, mergeRows, pollAddress, showTicks } from "./inbox.js";
+import { signInWithCode } from "./sign-in-code.js";
 
 const REFRESH_MS = 1000;
 const HIDDEN_REFRESH_MS = 10000;
@@ -73,6 +74,7 @@ document.addEventListener("submit", (event) => {
   const question = event.submitter?.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
 });
+signInWithCode();
 tick();
 keepDrafts();
 showTicks();
