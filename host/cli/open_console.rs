@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::admin_client::AdminClient;
 use super::shell::{Shell, interruption};
 use crate::admin::{AdminRequest, CODE_LIFETIME};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::gate::{ConsoleUrl, Gate, Options};
 use crate::server::serve_console_now;
 use crate::service::{Desktop, Services};
@@ -44,8 +44,12 @@ pub async fn open_console_signed_in(shell: &Shell, token: &str) -> Result<()> {
     let gate = Gate::open(&shell.home()?, Options::default()).await?;
     let served = async {
         let url = serve_console_now(&gate, Arc::new(Services::start(&gate).await?), stop.clone())?;
-        if let Err(error) = open(shell, &client, &url, &stop).await {
-            shell.print_error(&error);
+        match open(shell, &client, &url, &stop).await {
+            // The person can still open the address themselves, so the console stays up.
+            Err(error) if error.kind == ErrorKind::Refused && !shell.json && !stop.is_cancelled() => {
+                shell.print_error(&error)
+            }
+            opened => opened?,
         }
         shell.say("No other Pawl is running, so this command serves the console. Ctrl-C stops it.");
         stop.cancelled().await;

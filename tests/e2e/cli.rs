@@ -95,5 +95,5 @@ fn a_flag_outranks_a_variable_and_an_empty_variable_is_unset() {
 
 #[test]
 fn with_json_bad_usage_is_json_too() {
-    assert_mentions(Home::empty().pawl(&["--json", "approve"]).refused().json()["help"].as_str().unwrap(), &["ID"]);
+    assert_mentions(Home::empty().pawl(&["--json", "deny"]).refused().json()["help"].as_str().unwrap(), &["ID"]);
 }

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 const LAYERS: [&str; 12] =
     ["plan", "policy", "config", "store", "backend", "sandbox", "catalog", "gate", "admin", "service", "server", "cli"];
 /// The same, for the parts of `host/server/`.
-const SERVER_LAYERS: [&str; 8] = ["listener", "auth", "site", "origin", "probes", "api", "mcp", "console"];
+const SERVER_LAYERS: [&str; 9] =
+    ["listener", "auth", "site", "origin", "probes", "api", "mcp", "console", "local_console"];
 
 fn host() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("host")

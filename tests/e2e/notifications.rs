@@ -47,8 +47,6 @@ fn a_request_raises_one_notification_and_a_click_opens_its_page() {
 #[test]
 fn an_agents_text_is_only_in_the_title_where_desktops_look_for_no_markup() {
     let (home, desktop) = (notifying_home(), Desktop::new());
-    let plan = home.requested_removal(&client(&home, &desktop), "EARLIER");
-    home.deny(&plan).ok();
     let client = client(&home, &desktop);
     let plan = home.requested_removal(&client, "<b>$(id)\u{202e}www.evil.example");
     let [.., end_of_options, title, body] = &desktop.await_run(NOTIFY, &plan.id)[..] else { panic!("too few") };

@@ -115,8 +115,8 @@ fn it_works_through_a_server() {
 #[test]
 fn no_code_is_left_for_an_agents_token_a_missing_desktop_or_a_browser_that_fails() {
     let (home, desktop) = (Home::new(), Desktop::new());
-    let server = home.server();
     Run::of(&mut console(&home, &desktop, &home.add_user("bot", "agent"), &[])).refused();
+    let server = home.server();
     let headless = Run::of(console(&home, &desktop, &home.admin, &[]).env_remove("DISPLAY")).ok();
     assert_mentions(&headless.stdout, &[&server.url(), "your token"]);
     assert!(desktop.runs("xdg-open").is_empty());

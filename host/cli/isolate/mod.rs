@@ -54,7 +54,9 @@ pub fn isolate(shell: &Shell, user: &Account) -> Result<Isolated> {
 /// Says whether a home is out of the reach of agents. It fails if one that is meant to be is not.
 pub fn kind_of_setup(home: &Path) -> Result<String> {
     let owner = home.metadata().context("cannot open the home")?.uid();
-    if let Some(account) = Account::find(ACCOUNT).filter(|account| account.uid == owner) {
+    if let Some(account) =
+        Account::find(ACCOUNT).filter(|account| account.uid == owner && account.home == Path::new(HOME))
+    {
         require_private(home, &account)?;
         return Ok(format!("isolated: only root and the account `{ACCOUNT}` can reach the home and its credentials"));
     }
@@ -116,7 +118,7 @@ fn apply(changes: &mut Changes, user: &Account, warnings: Vec<String>) -> Result
     sudoers::install(changes, user)?;
     let admin_token = ensure_home(changes, &account)?;
     let (command, args) = ("sudo", [&["-n", "-u", ACCOUNT][..], &SERVE].concat());
-    // Started as a client will start it, except that `-k` ignores a remembered password. It exits as its stdin is empty.
+    // Started as a client will, except that `-k` ignores a remembered password. With stdin empty, it exits at once.
     system::run(user.command(command, &["-k"]).args(&args)).map_err(|error| {
         Error::new(format!("`{}` could not start Pawl: {error}", user.name))
             .help(format!("correct that; /etc/sudoers must end with `@includedir {}`", sudoers::DIR))
