@@ -39,7 +39,7 @@ impl Serve {
             self.wait.map(|wait| wait.0),
         )
         .await?;
-        let services = Arc::new(Services::start(&gate)?);
+        let services = Arc::new(Services::start(&gate).await?);
         let stop = interruption()?;
         let serving = async {
             match &self.http {

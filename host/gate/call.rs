@@ -50,6 +50,8 @@ pub struct Call {
     pub(crate) progress: Option<Progress>,
     /// The agent's account of why it asks, from `pawl_continue`.
     pub(crate) why: Option<String>,
+    /// Whether the caller itself shows a person the request that this call opens, so that it needs no notification.
+    pub(crate) shows_request: bool,
 }
 
 impl Call {
@@ -66,6 +68,7 @@ impl Call {
             keeps_relayed: false,
             progress: None,
             why: None,
+            shows_request: false,
         }
     }
 

@@ -25,12 +25,19 @@ mod faults;
 mod grants;
 mod http;
 mod interleavings;
+#[cfg(target_os = "linux")]
+mod isolate;
 mod key_order;
 mod layers;
 mod limits;
+mod local_console;
 mod mcp;
 mod model_habits;
+#[cfg(target_os = "linux")]
+mod notifications;
 mod numbers;
+#[cfg(target_os = "linux")]
+mod open_console;
 mod packaging;
 mod processes;
 mod production;
@@ -43,5 +50,7 @@ mod sdk_clients;
 mod secrets;
 mod servers;
 mod store_failures;
+#[cfg(target_os = "linux")]
+mod terminal;
 mod users;
 mod webhooks;

@@ -83,6 +83,7 @@ impl Calls {
             resumed: request.resumed,
             keeps_relayed: true,
             why: None,
+            shows_request: request.opens_links && self.gate.console_url.current().is_some(),
             progress: request.progress_token.clone().map(|token| {
                 Progress(Arc::new(move |mut params| {
                     params.insert("progressToken".into(), json!(token));
