@@ -8,7 +8,9 @@ mod demo;
 mod doctor;
 mod grant;
 mod init;
+mod isolate;
 mod logging;
+mod open_console;
 mod plugin;
 mod policy;
 mod read_only;
@@ -66,9 +68,12 @@ enum Command {
         #[command(subcommand)]
         watch: Option<decide::Watch>,
     },
-    /// Approve plans. This runs nothing: the caller's next call does
+    /// Open the console in the browser, signed in
+    Console,
+    /// Approve plans, or with no ID go through the inbox. This runs nothing: the caller's next call does
     Approve(decide::Decide),
     /// Deny plans
+    #[command(mut_arg("ids", |ids| ids.required(true)))]
     Deny(decide::Decide),
     /// Show or set read-only mode. Turning it on needs no token, and withdraws all open plans
     ReadOnly { switch: Option<read_only::Switch> },
@@ -137,6 +142,7 @@ impl Command {
             Self::Demo => demo::run(shell).await,
             Self::Setup(setup) => setup.run(shell).await,
             Self::Init => init::run(shell),
+            Self::Console => open_console::run(shell).await,
             Self::Serve(serve) => serve.run(shell).await,
             Self::Call(call) => call.run(shell).await,
             Self::Approvals { watch: None } => decide::list(shell).await,

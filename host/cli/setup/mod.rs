@@ -4,6 +4,7 @@ mod client;
 mod connect;
 mod document;
 mod entry;
+mod isolated;
 mod journal;
 mod moving;
 mod plan;
@@ -19,8 +20,11 @@ use anyhow::Context;
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
-use super::read_only::{self, Switch};
+use super::admin_client::AdminClient;
+use super::open_console::open_console_signed_in;
+use super::read_only;
 use super::shell::Shell;
+use crate::admin::AdminRequest;
 use crate::catalog::LoadedConfig;
 use crate::config::{self, Config};
 use crate::error::{Error, Result};
@@ -50,10 +54,19 @@ pub struct Setup {
     /// Put the clients' files and their servers back. Edits made since are kept, and so is the home
     #[arg(long, conflicts_with = "moves")]
     undo: bool,
+    /// Run Pawl under an account of its own, which agents cannot reach. It takes Linux and sudo
+    #[arg(long, conflicts_with_all = ["clients", "moves", "undo"])]
+    isolate: bool,
+    /// The account that runs the agents [default: the one that ran sudo]
+    #[arg(long, value_name = "NAME", requires = "isolate")]
+    user: Option<String>,
 }
 
 impl Setup {
     pub async fn run(self, shell: &Shell) -> Result<()> {
+        if self.isolate {
+            return isolated::run(shell, self.user);
+        }
         let home = std::path::absolute(shell.home()?).context("the home's path is empty")?;
         if self.undo {
             return undo::run(shell, &home, &self.clients).await;
@@ -172,17 +185,23 @@ impl Setup {
         if !shell.admin(Access::Read)?.is_read_only().await? {
             return Ok(());
         }
-        let question = "\nTurn writes on? Each will still need your approval.";
+        let question = "\nTurn writes on, and open the console? Each write will still need your approval.";
         if self.yes || !shell.is_interactive() || !shell.agrees(question).await? {
             let flag = home_flag(&home.canonicalize().context("cannot open the home")?);
             shell.say(format!("\nWrites are off. Turn them on with the admin's token:\n\n  pawl{flag} read-only off"));
             return Ok(());
         }
-        let Some(token) = token else { return read_only::run(shell, Some(Switch::Off)).await };
-        Config::load(home)?.refuse_if_pinned()?;
-        let admin = shell.admin(Access::Write)?;
-        admin.allow_writes(&admin.authenticate(token).await?).await?;
-        read_only::run(shell, None).await
+        let config = Config::load(home)?;
+        config.refuse_if_pinned()?;
+        let admin = token.into_iter().fold(AdminClient::open(shell, Access::Write)?, AdminClient::with_token);
+        admin.run::<()>(AdminRequest::AllowWrites).await?;
+        read_only::run(shell, None).await?;
+        if config.console.is_none() {
+            shell
+                .say("This home serves no console. Add `console = \"localhost\"` to pawl.toml, or use `pawl approve`.");
+            return Ok(());
+        }
+        open_console_signed_in(shell, admin.token().await?).await
     }
 }
 

@@ -1,8 +1,9 @@
 //! `pawl setup` with a person to ask.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Write};
 
+use rustix::process::{Pid, Signal, kill_process};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use serde_json::json;
 
@@ -17,13 +18,18 @@ fn at_terminal(user: &User, answers: &str) -> (bool, String) {
     let mut setup = user.command(&["setup"]).stdin(terminal()).stdout(terminal()).stderr(terminal()).spawn().unwrap();
     keyboard.write_all(answers.as_bytes()).unwrap();
     let mut screen = String::new();
-    // Linux ends the read with an error when the other side closes.
-    _ = keyboard.read_to_string(&mut screen);
+    // Linux ends the lines with an error when the other side closes.
+    for line in BufReader::new(&keyboard).lines().map_while(Result::ok) {
+        if line.contains("Ctrl-C stops it") {
+            kill_process(Pid::from_child(&setup), Signal::INT).unwrap();
+        }
+        screen += &(line + "\n");
+    }
     (setup.wait().unwrap().success(), screen)
 }
 
 #[test]
-fn it_asks_about_each_server_and_ends_by_offering_to_turn_writes_on() {
+fn it_asks_about_each_server_and_ends_by_offering_writes_and_the_console() {
     let user = User::new();
     user.put_servers(CURSOR, json!({"a": mock(json!({})), "b": mock(json!({}))}));
     let before = user.files("");
@@ -32,7 +38,10 @@ fn it_asks_about_each_server_and_ends_by_offering_to_turn_writes_on() {
 
     let (succeeded, screen) = at_terminal(&user, "y\ny\nn\ny\n");
     assert!(succeeded, "{screen}");
-    assert_mentions(&screen, &["Go ahead?", "Say no if you have switched off", "Turn writes on?", "mode is off"]);
+    assert_mentions(
+        &screen,
+        &["Go ahead?", "Say no if you have switched off", "Turn writes on", "mode is off", "http://localhost:"],
+    );
     assert_eq!(user.server_names(CURSOR), ["b", "pawl"]);
     assert_eq!(moved_tools(user.client(CURSOR).tool_names()), ["a_look", "a_peek", "a_wipe"]);
 }
