@@ -21,6 +21,7 @@ use clap::ValueEnum;
 use serde_json::{Value, json};
 
 use super::admin_client::AdminClient;
+use super::isolate::kind_of_setup;
 use super::open_console::open_console_signed_in;
 use super::read_only;
 use super::shell::Shell;
@@ -36,9 +37,6 @@ use connect::Launcher;
 use journal::Journal;
 use plan::ClientPlan;
 use survey::Found;
-
-const KIND: &str = "In this set-up the agent runs as the same user as Pawl, so one with a shell could reach the home; \
-    `sudo pawl setup --isolate` makes a real boundary.";
 
 #[derive(clap::Args)]
 pub struct Setup {
@@ -98,8 +96,7 @@ impl Setup {
         let token = is_new.then(|| crate::admin::init(&launcher.home)).transpose()?;
         token.iter().for_each(|token| shell.say(format!("{}\n", super::init::token_notice(token))));
         // From here on a failure goes into the report, which under --json is the only place that the token is shown.
-        let mut report =
-            json!({ "home": launcher.home.display().to_string(), "admin_token": token, "isolated": false });
+        let mut report = json!({ "home": launcher.home.display().to_string(), "admin_token": token });
         match self.apply(shell, &plans, &launcher).await {
             Ok(clients) => report["clients"] = clients.into(),
             Err(error) => {
@@ -107,7 +104,9 @@ impl Setup {
                 report["error"] = error.in_full().into();
             }
         }
-        shell.report(&report, KIND);
+        let kind = kind_of_setup(&launcher.home).unwrap_or_else(|error| format!("not isolated: {}", error.in_full()));
+        report["kind"] = kind.as_str().into();
+        shell.report(&report, format!("This set-up is {kind}."));
         if shell.json || report.get("error").is_some() {
             return Ok(());
         }

@@ -10,7 +10,7 @@ fn from_nothing_two_commands_give_a_client_that_can_write() {
     let user = User::bare();
     user.write("bin/codex", "");
     let text = user.pawl(&["setup", "--yes"]).ok().stdout;
-    assert_mentions(&text, &["Codex", "same user", "--isolate", "  pawl read-only off"]);
+    assert_mentions(&text, &["Codex", "not isolated", "--isolate", "  pawl read-only off"]);
     assert!(!text.contains("Gemini") && !user.join(".gemini").exists(), "{text}");
     let token = text.split_once("read it:").unwrap().1.split_whitespace().next().unwrap();
     assert_eq!(text.matches(token).count(), 1);
