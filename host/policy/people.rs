@@ -67,7 +67,7 @@ impl Principal {
         Self { client: Some(client.unwrap_or_default().into()), ..Self::local() }
     }
 
-    /// Whether a server that is only for these clients is for this caller. `claude:/work/shop` is a client of its own,
+    /// Whether a server that is only for these clients is for this caller. `claude:/srv/shop` is a client of its own,
     /// and also counts as `claude`. Pawl's own commands, such as `pawl call`, go through no client and reach them all.
     pub(crate) fn is_among(&self, clients: &[String]) -> bool {
         let is_listed = |client: &str| clients.iter().any(|it| it == client || client.split(':').next() == Some(it));
