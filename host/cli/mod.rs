@@ -52,6 +52,9 @@ struct Cli {
 enum Command {
     /// Show the whole story in a scratch home
     Demo,
+    /// Serve a folder of notes on stdio, as an ordinary MCP server for the demo to guard
+    #[command(hide = true)]
+    DemoServer { folder: PathBuf },
     /// Make a home, and print its admin's token
     Init,
     /// Serve MCP, on stdio or over HTTP
@@ -132,6 +135,7 @@ impl Command {
     async fn run(self, shell: &Shell) -> Result<()> {
         match self {
             Self::Demo => demo::run(shell).await,
+            Self::DemoServer { folder } => demo::serve_notes(folder).await,
             Self::Init => init::run(shell),
             Self::Serve(serve) => serve.run(shell).await,
             Self::Call(call) => call.run(shell).await,

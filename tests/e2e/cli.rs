@@ -72,7 +72,21 @@ fn a_reader_that_has_gone_causes_no_panic() {
 fn the_demo_shows_every_stage_and_leaves_the_real_home_alone() {
     let home = Home::empty();
     let stages = ["read-only", "noop", "withdrawn", "stale", "executed", "replay", "verif"];
-    assert_mentions(&home.pawl_as("a token of the real home", &["demo"]).ok().stdout, &stages);
+    let told = home.pawl_as("a token of the real home", &["demo"]).ok().stdout;
+    assert_mentions(&told, &stages);
+    let guarded = [
+        r#"notes_read-note answers "Freeze on Thursday\nShip on Friday\n""#,
+        "live state",
+        "- Ship on Friday",
+        "+ Ship on Monday",
+        r#"release holds "Freeze on Thursday\nShip on Friday\n""#,
+        "executed",
+        r#"release holds "Freeze on Thursday\nShip on Monday\n""#,
+    ];
+    let mut rest = told.split_once("ideas is gone").unwrap().1;
+    for line in guarded {
+        rest = rest.split_once(line).unwrap_or_else(|| panic!("no {line:?}, or not in order:\n{told}")).1;
+    }
     assert_eq!(fs::read_dir(home.path()).unwrap().count(), 0);
 }
 
