@@ -31,6 +31,7 @@ mod layers;
 mod limits;
 mod mcp;
 mod numbers;
+mod own_guard;
 mod packaging;
 mod processes;
 mod production;
