@@ -7,7 +7,7 @@ use memchr::memmem;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::report::memory_mib;
+use crate::report::{memory_mib, milliseconds};
 use crate::support::Home;
 
 /// A server under measurement.
@@ -18,8 +18,8 @@ pub struct Server {
     pub argument: &'static str,
 }
 
-const INITIALIZE: &str = r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"0"}}}"#;
-const INITIALIZED: &str = r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
+pub const INITIALIZE: &str = r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"0"}}}"#;
+pub const INITIALIZED: &str = r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
 const LIST_TOOLS: &str = r#"{"jsonrpc":"2.0","id":1,"method":"tools/list"}"#;
 
 impl Server {
@@ -87,6 +87,13 @@ impl Connection<'_> {
         self.receive();
         let reply = String::from_utf8_lossy(&self.line);
         assert!(reply.contains(expected), "no {expected} from {}: {reply}", self.server.command[0]);
+    }
+
+    /// Lists the tools again, and returns the milliseconds that took and how many there are. Counting is not timed.
+    pub fn list_tools(&mut self) -> (f64, usize) {
+        writeln!(self.outgoing, r#"{{"jsonrpc":"2.0","id":{},"method":"tools/list"}}"#, self.next_id).unwrap();
+        self.next_id += 1;
+        (milliseconds(|| self.receive()), memmem::find_iter(&self.line, r#""inputSchema""#).count())
     }
 
     /// Queues a call of the echo tool. Its argument holds its id, so no reply can be a copy.

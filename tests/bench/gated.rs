@@ -7,6 +7,7 @@ use std::thread;
 use std::time::Instant;
 
 use crate::Options;
+use crate::connection::{INITIALIZE, INITIALIZED};
 use crate::hangar::Hangar;
 use crate::report::{Figure, Report, milliseconds, p50};
 use crate::support::{Home, HttpConnection, Server, assert_mentions};
@@ -27,12 +28,26 @@ pub trait Gateway: Sync {
 pub struct RawClient {
     pub connection: HttpConnection,
     bearer: String,
+    /// The method and path of an MCP request.
+    endpoint: &'static str,
+    session: Option<String>,
     calls: usize,
 }
 
 impl RawClient {
     pub fn to(address: SocketAddr, token: &str) -> Self {
-        Self { connection: HttpConnection::to(address), bearer: format!("Bearer {token}"), calls: 0 }
+        let (connection, bearer) = (HttpConnection::to(address), format!("Bearer {token}"));
+        Self { connection, bearer, endpoint: "POST /mcp", session: None, calls: 0 }
+    }
+
+    /// Makes the handshake at this endpoint, and sends any session's id from then on.
+    pub fn initialized(mut self, endpoint: &'static str) -> Self {
+        self.endpoint = endpoint;
+        self.send(endpoint, INITIALIZE);
+        self.session = self.connection.receive().is(200).header("mcp-session-id").map(Into::into);
+        self.send(endpoint, INITIALIZED);
+        self.connection.receive().is(202);
+        self
     }
 
     pub fn send(&mut self, line: &str, body: &str) {
@@ -41,15 +56,17 @@ impl RawClient {
             ("accept", "application/json, text/event-stream"),
             ("content-type", "application/json"),
             ("mcp-protocol-version", "2025-11-25"),
+            ("mcp-session-id", self.session.as_deref().unwrap_or_default()),
         ];
-        self.connection.send(line, &headers[usize::from(self.bearer == "Bearer ")..], body);
+        let (first, end) = (usize::from(self.bearer == "Bearer "), headers.len() - usize::from(self.session.is_none()));
+        self.connection.send(line, &headers[first..end], body);
     }
 
     pub fn send_call(&mut self, tool: &str, arguments: &str) {
         self.calls += 1;
         let params = format!(r#"{{"name":"{tool}","arguments":{arguments}}}"#);
         self.send(
-            "POST /mcp",
+            self.endpoint,
             &format!(r#"{{"jsonrpc":"2.0","id":{},"method":"tools/call","params":{params}}}"#, self.calls),
         );
     }
@@ -70,10 +87,15 @@ impl RawClient {
 
     /// Plans and confirms the removal of a secret. Returns the plan's id, and the arguments with its token.
     pub fn request(&mut self, name: &str) -> (String, String) {
-        let planned = self.call("secrets_remove", &format!(r#"{{"name":"{name}","scope":"workspace"}}"#), "planned");
+        self.request_write("secrets_remove", &format!(r#""name":"{name}","scope":"workspace""#))
+    }
+
+    /// The same for any write. `members` is its arguments without their braces.
+    pub fn request_write(&mut self, tool: &str, members: &str) -> (String, String) {
+        let planned = self.call(tool, &format!("{{{members}}}"), "planned");
         let token = field(&planned, "token");
-        let confirming = format!(r#"{{"name":"{name}","scope":"workspace","confirm_token":"{token}"}}"#);
-        self.call("secrets_remove", &confirming, "awaiting_approval");
+        let confirming = format!(r#"{{{members},"confirm_token":"{token}"}}"#);
+        self.call(tool, &confirming, "awaiting_approval");
         (token.split('.').next().unwrap().into(), confirming)
     }
 

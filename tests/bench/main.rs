@@ -12,6 +12,7 @@ mod gated;
 mod hangar;
 mod report;
 mod scale;
+mod servers;
 #[expect(dead_code, unused_imports, reason = "the tests use more of the simulators than this does")]
 #[path = "../e2e/simulators/mod.rs"]
 mod simulators;
@@ -32,7 +33,7 @@ use report::Report;
 #[derive(Parser)]
 pub struct Options {
     /// What to measure.
-    #[arg(default_values = ["stdio", "gated", "backend"], default_values_if("smoke", "true", Section::SMOKE))]
+    #[arg(default_values = ["stdio", "gated", "backend", "servers"], default_values_if("smoke", "true", Section::SMOKE))]
     sections: Vec<Section>,
     /// Do a minimal amount of each kind of work, to check the benchmark itself.
     #[arg(long)]
@@ -49,6 +50,9 @@ pub struct Options {
     /// The `mcp-hangar` program, to run beside `gated`.
     #[arg(long, value_name = "PROGRAM")]
     hangar: Option<PathBuf>,
+    /// The `mcp-proxy` program, to run beside `servers`.
+    #[arg(long, value_name = "PROGRAM")]
+    mcp_proxy: Option<PathBuf>,
     /// A component made from a `pawl plugin new` template, for `plugins`. Repeat it for each language.
     #[arg(long = "template", value_name = "FILE")]
     templates: Vec<PathBuf>,
@@ -62,6 +66,8 @@ enum Section {
     Gated,
     /// Many reads of a slow backend at once.
     Backend,
+    /// Reads, cycles and listing with guarded MCP servers.
+    Servers,
     /// Calls that wait for a decision.
     Waiting,
     /// The bundled plugins for real systems, on few and many items.
@@ -79,7 +85,8 @@ enum Section {
 }
 
 impl Section {
-    const SMOKE: [&str; 9] = ["stdio", "gated", "backend", "waiting", "items", "wide", "plugins", "scale", "soak"];
+    const SMOKE: [&str; 10] =
+        ["stdio", "gated", "backend", "servers", "waiting", "items", "wide", "plugins", "scale", "soak"];
 }
 
 impl Options {
@@ -90,6 +97,9 @@ impl Options {
 }
 
 fn main() {
+    if std::env::args().nth(1).is_some_and(|argument| argument == servers::trivial::FLAG) {
+        return servers::trivial::serve();
+    }
     // `cargo bench` appends this flag.
     let options = Options::parse_from(std::env::args().filter(|argument| argument != "--bench"));
     let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
@@ -98,19 +108,21 @@ fn main() {
         rustix::process::Rlimit { current: limit.maximum, ..limit },
     );
     for section in &options.sections {
-        let measure: fn(&Options) -> Report = match section {
-            Section::Stdio => stdio::reads,
-            Section::Gated => gated::beside_hangar,
-            Section::Backend => stdio::slow_backend,
-            Section::Waiting => waiting::measure,
-            Section::Items => backends::measure,
-            Section::Wide => wide::inputs,
-            Section::Plugins => wide::plugins,
-            Section::Scale => scale::stores,
-            Section::Replicas => scale::replicas,
-            Section::Soak => scale::soak,
+        let tables: &[fn(&Options) -> Report] = match section {
+            Section::Stdio => &[stdio::reads],
+            Section::Gated => &[gated::beside_hangar],
+            Section::Backend => &[stdio::slow_backend],
+            Section::Servers => &[servers::beside_proxy, servers::alone, servers::listing],
+            Section::Waiting => &[waiting::measure],
+            Section::Items => &[backends::measure],
+            Section::Wide => &[wide::inputs],
+            Section::Plugins => &[wide::plugins],
+            Section::Scale => &[scale::stores],
+            Section::Replicas => &[scale::replicas],
+            Section::Soak => &[scale::soak],
         };
-        println!("\n{section:?}\n\n{}", measure(&options));
+        println!("\n{section:?}\n");
+        tables.iter().for_each(|measure| println!("{}", measure(&options)));
     }
     if cfg!(debug_assertions) {
         println!("This is an unoptimized build. For figures that mean something, run `scripts/bench`.");
