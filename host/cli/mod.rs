@@ -55,6 +55,9 @@ struct Cli {
 enum Command {
     /// Show the whole story in a scratch home
     Demo,
+    /// Serve a folder of notes on stdio, as an ordinary MCP server for the demo to guard
+    #[command(hide = true)]
+    DemoServer { folder: PathBuf },
     /// Make a home, and print its admin's token
     Init,
     /// Set Pawl up on this machine
@@ -140,6 +143,7 @@ impl Command {
     async fn run(self, shell: &Shell) -> Result<()> {
         match self {
             Self::Demo => demo::run(shell).await,
+            Self::DemoServer { folder } => demo::serve_notes(folder).await,
             Self::Init => init::run(shell),
             Self::Setup(setup) => setup.run(shell),
             Self::Console => open_console::run(shell).await,
