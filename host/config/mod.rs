@@ -39,10 +39,7 @@ pub const CACHE_DIR: &str = "cache";
 pub const MANIFESTS_DIR: &str = "manifests";
 
 /// The keys that take effect only when a server restarts.
-pub const READ_AT_START: [&str; 5] = ["console", "http", "store", "store_password", "store_ca_file"];
-
-/// As the whole of `console`, it lets Pawl pick the port.
-pub const LOCALHOST: &str = "localhost";
+pub const READ_AT_START: [&str; 6] = ["console", "local_console", "http", "store", "store_password", "store_ca_file"];
 
 /// What `pawl init` writes.
 pub const TEMPLATE: &str = include_str!("template.toml");
@@ -65,6 +62,8 @@ pub struct Config {
     pub stamps: BTreeMap<String, Vec<Stamp>>,
     /// Where to serve the console beside stdio.
     pub console: Option<Spanned<String>>,
+    /// Whether to serve it on a port that Pawl picks, where `console` gives no address.
+    pub local_console: bool,
     /// Whether a request raises a desktop notification.
     pub notify: bool,
     pub http: HttpConfig,
@@ -110,6 +109,8 @@ struct Document {
     store_ca_file: Option<PathBuf>,
     open_requests: Option<NonZeroUsize>,
     console: Option<Spanned<String>>,
+    #[serde(default)]
+    local_console: bool,
     notify: Option<bool>,
     #[serde(default)]
     http: HttpConfig,
@@ -219,7 +220,8 @@ impl Config {
             has_oidc: document.oidc.is_some(),
             by_tool: Default::default(),
         };
-        let Document { read_only, plugins, servers, console, notify, http, oidc, webhooks, .. } = document;
+        let Document { read_only, plugins, servers, console, local_console, notify, http, oidc, webhooks, .. } =
+            document;
         let servers = servers.into_iter().map(|(name, server)| (name.into_inner(), server)).collect();
         let plugins = plugins.into_iter().map(|(name, instance)| (name.into_inner(), instance)).collect();
         let stamps = BTreeMap::new();
@@ -232,6 +234,7 @@ impl Config {
             servers,
             stamps,
             console,
+            local_console,
             notify: notify.unwrap_or(true),
             http,
             oidc,

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::listener::{Listener, Unbound};
 use super::serve_site;
 use super::site::Site;
-use crate::config::{HttpConfig, LOCALHOST};
+use crate::config::HttpConfig;
 use crate::error::{Error, Result};
 use crate::gate::Gate;
 use crate::service::Services;
@@ -33,11 +33,8 @@ impl Place {
     fn configured(gate: &Gate) -> Result<Option<Self>> {
         let config = &gate.loaded().config;
         match &config.console {
-            None => Ok(None),
             // `[http]` describes a console that people reach at a known address, which a picked port is not.
-            Some(address) if address.get_ref() == LOCALHOST => {
-                Ok((config.http == HttpConfig::default()).then_some(Self::AnyPort))
-            }
+            None => Ok((config.local_console && config.http == HttpConfig::default()).then_some(Self::AnyPort)),
             Some(address) => Listener::configure(address.get_ref(), config)
                 .map(|unbound| Some(Self::Fixed(unbound)))
                 .map_err(|error| Error { help: error.help.clone(), ..config.source.error(address, error) }),

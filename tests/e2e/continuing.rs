@@ -114,7 +114,7 @@ fn an_undo_is_continued_too() {
 #[test]
 fn the_command_in_next_works_as_printed() {
     let home = Home::new();
-    home.write_config(&home.config().replace("\nconsole = ", "\n# console = "));
+    home.replace_in_config("local_console = true", "");
     let plan = home.planned_removal(&home, "KEY");
     let asked = home.confirm(&plan).is("awaiting_approval");
     let printed = next(&asked).split('`').nth(1).unwrap().replacen("pawl", env!("CARGO_BIN_EXE_pawl"), 1);

@@ -92,7 +92,7 @@ fn a_code_is_no_cookie_and_no_token_and_ends_with_its_time_its_user_or_its_comma
 #[test]
 fn with_no_server_running_it_serves_the_console_until_interrupted() {
     let (home, desktop) = (Home::new(), Desktop::new());
-    home.replace_in_config("console = \"localhost\"", "");
+    home.replace_in_config("local_console = true", "");
     let plan = home.requested_removal(&home, "KEY");
     let mut terminal = Terminal::run(&console(&home, &desktop, &home.admin, &[]));
     let session = Opened::on(&desktop).sign_in();

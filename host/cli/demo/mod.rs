@@ -20,6 +20,7 @@ use super::render;
 use super::shell::{Shell, TOKEN_VARIABLE};
 use crate::admin::Admin;
 use crate::catalog::TOKEN;
+use crate::config;
 use crate::error::{Error, Result};
 use crate::gate::{Decision, Verdict};
 use crate::policy::Principal;
@@ -48,6 +49,9 @@ struct Connection {
 pub async fn run(shell: &Shell) -> Result<()> {
     let scratch = tempfile::Builder::new().prefix("pawl-demo-").tempdir().context("cannot make a scratch home")?;
     let (home, token) = (scratch.path(), crate::admin::init(scratch.path())?);
+    // The demo decides its own requests, so it needs no console and must raise no notification.
+    let config = config::TEMPLATE.replace("local_console = true", "local_console = false");
+    std::fs::write(home.join(config::FILE), config).context("cannot make a scratch home")?;
     let pawl = Connection::start(this_program(home)?.arg("serve")).await?;
     let admin = Admin::open(home)?;
     let approver = admin.authenticate(&token).await?;

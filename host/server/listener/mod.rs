@@ -37,7 +37,7 @@ pub use connections::Connection;
 use connections::{Connections, MAX_BUFFER};
 use sockets::{Address, Sockets};
 
-use crate::config::{Config, LOCALHOST};
+use crate::config::Config;
 use crate::error::{Error, Result};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -80,7 +80,7 @@ impl Unbound {
         let (address, scheme) = (tcp.address()?, if self.tls.is_some() { "https" } else { "http" });
         let url = self.url.clone().unwrap_or_else(|| match self.address {
             Address::One(_) => format!("{scheme}://{address}"),
-            Address::Localhost(_) => format!("{scheme}://{LOCALHOST}:{}", address.port()),
+            Address::Localhost(_) => format!("{scheme}://localhost:{}", address.port()),
         });
         Ok(Listener { address, url, tcp, tls: self.tls.clone() })
     }

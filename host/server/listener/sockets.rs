@@ -5,8 +5,6 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
-use crate::config::LOCALHOST;
-
 const BACKLOG: u32 = 4096;
 
 #[derive(Clone, Copy)]
@@ -25,7 +23,7 @@ pub struct Sockets {
 impl Address {
     pub fn parse(text: &str) -> Option<Self> {
         match text.split_once(':') {
-            Some((LOCALHOST, port)) => port.parse().ok().map(Self::Localhost),
+            Some(("localhost", port)) => port.parse().ok().map(Self::Localhost),
             _ => text.to_socket_addrs().ok()?.next().map(Self::One),
         }
     }

@@ -161,7 +161,7 @@ fn history_filters_pages_and_shows_a_broken_chain() {
 #[test]
 fn beside_stdio_a_request_has_a_link_only_while_the_console_is_up() {
     let home = Home::new();
-    home.replace_in_config("\"localhost\"", "\"127.0.0.1:0\"");
+    home.write_config(&format!("console = \"127.0.0.1:0\"\n{}", home.config()));
     let client = home.client();
     let plan = home.requested_removal(&client, "KEY");
     let url = client.status(&plan)["approval"]["url"].as_str().unwrap().to_owned();
