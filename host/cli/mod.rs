@@ -35,7 +35,7 @@ use crate::gate::Verdict;
 use anyhow::Context;
 use shell::Shell;
 
-/// An MCP server that sandboxes its tools, and lets no write run without a preview and a person's approval.
+/// Guards MCP servers and sandboxed plugins, so that no write runs without a preview and a person's approval.
 #[derive(Parser)]
 #[command(name = "pawl", version, after_help = "Start with `pawl demo`, then `pawl init`.")]
 struct Cli {
