@@ -35,7 +35,7 @@ use crate::gate::Verdict;
 use anyhow::Context;
 use shell::Shell;
 
-/// An MCP server that sandboxes its tools, and lets no write run without a preview and a person's approval.
+/// Guards MCP servers and sandboxed plugins, so that no write runs without a preview and a person's approval.
 #[derive(Parser)]
 #[command(name = "pawl", version, after_help = "Start with `pawl demo`, then `pawl setup`.")]
 struct Cli {
@@ -55,6 +55,9 @@ struct Cli {
 enum Command {
     /// Show the whole story in a scratch home
     Demo,
+    /// Serve a folder of notes on stdio, as an ordinary MCP server for the demo to guard
+    #[command(hide = true)]
+    DemoServer { folder: PathBuf },
     /// Make a home, add Pawl to your MCP clients, and move their servers behind it
     Setup(setup::Setup),
     /// Make a home, and print its admin's token
@@ -140,6 +143,7 @@ impl Command {
     async fn run(self, shell: &Shell) -> Result<()> {
         match self {
             Self::Demo => demo::run(shell).await,
+            Self::DemoServer { folder } => demo::serve_notes(folder).await,
             Self::Setup(setup) => setup.run(shell).await,
             Self::Init => init::run(shell),
             Self::Console => open_console::run(shell).await,

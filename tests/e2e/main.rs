@@ -38,6 +38,7 @@ mod notifications;
 mod numbers;
 #[cfg(target_os = "linux")]
 mod open_console;
+mod own_guard;
 mod packaging;
 mod processes;
 mod production;

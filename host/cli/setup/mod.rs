@@ -195,9 +195,8 @@ impl Setup {
         let admin = token.into_iter().fold(AdminClient::open(shell, Access::Write)?, AdminClient::with_token);
         admin.run::<()>(AdminRequest::AllowWrites).await?;
         read_only::run(shell, None).await?;
-        if config.console.is_none() {
-            shell
-                .say("This home serves no console. Add `console = \"localhost\"` to pawl.toml, or use `pawl approve`.");
+        if config.console.is_none() && !config.local_console {
+            shell.say("This home serves no console. Add `local_console = true` to pawl.toml, or use `pawl approve`.");
             return Ok(());
         }
         open_console_signed_in(shell, admin.token().await?).await
