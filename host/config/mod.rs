@@ -260,7 +260,9 @@ impl Source {
         let path = home.join(FILE);
         let text = std::fs::read_to_string(&path).map_err(|error| {
             Error::new(format!("cannot read {}: {error}", path.display())).help(match error.kind() {
-                io::ErrorKind::NotFound => "run `pawl init`, or name the home directory with --home or PAWL_HOME",
+                io::ErrorKind::NotFound => {
+                    "run `pawl setup` or `pawl init`, or name the home directory with --home or PAWL_HOME"
+                }
                 io::ErrorKind::InvalidData => "save the file as UTF-8",
                 _ => "run Pawl as the user who owns the home directory",
             })

@@ -89,7 +89,7 @@ impl Demo<'_> {
         self.scene(10, "All of it is on the record");
         let head = self.admin.verify_audit(None).await?;
         self.line("audit", format!("{} records verify, up to {}", head.seq, head.hash));
-        self.shell.say("\nNext: `pawl init` makes a home of your own, and `pawl server add` guards a server in it.");
+        self.shell.say("\nNext: `pawl setup` adds Pawl to your MCP clients, and guards their servers.");
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 //! Servers and recipes that are broken. Each is explained, a failed `add` changes nothing, and other servers go on.
 
 use std::fs;
+use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -8,12 +9,13 @@ use super::mock::{Act, Dialect, Mock, Peer, text};
 use super::{GET, RECIPES, add, configure, edit_config, failed_read, files, guarded, lists, note, read, write_recipes};
 use crate::support::{EntryPoint, Home, Run, assert_mentions, eventually, fixture};
 
-/// Asserts that a command is refused with these words, and leaves the home's files as they were.
+/// Asserts that a command is refused with these words, and leaves the home's files as they were, caches aside.
 #[track_caller]
 fn changes_nothing(home: &Home, words: &[&str], command: impl FnOnce() -> Run) {
     let snapshot = || {
         let mut files = files(home.path());
-        files.retain(|path, _| !path.to_string_lossy().contains("pawl.db"));
+        let is_cached = |path: &Path| path.starts_with(home.join("manifests"));
+        files.retain(|path, _| !path.to_string_lossy().contains("pawl.db") && !is_cached(path));
         files
     };
     let before = snapshot();
