@@ -28,6 +28,7 @@ use tool::{MAX_TOOL_NAME, add_token_argument};
 
 use crate::config::{Config, ToolPattern};
 use crate::error::{Error, Result};
+use crate::policy::Rule;
 
 #[derive(Default)]
 pub struct Catalog {
@@ -147,7 +148,28 @@ impl Catalog {
                 return Err(error.help(nearest(&pattern.to_string(), tools())));
             }
         }
-        Ok(())
+        match self.servers.is_empty() || !self.refused.is_empty() {
+            true => Ok(()),
+            false => config.policy.rules.iter().try_for_each(|rule| self.check_resources(rule)),
+        }
+    }
+
+    /// Refuses a resource pattern that none of a rule's tools can match, where their recipes show that.
+    fn check_resources(&self, rule: &Rule) -> Result<()> {
+        let (Some(tools), Some(resources)) = (&rule.tools, &rule.resources) else { return Ok(()) };
+        let mut starts = BTreeSet::new();
+        for tool in self.tools.values().filter(|tool| tools.iter().any(|it| it.matches(&tool.name))) {
+            let Action::Write(Export { instance, server_tool, .. }, _) = &tool.action else { continue };
+            match server_tool.as_ref().and_then(|name| self.servers.get(&instance.name)?.resource_starts(name)) {
+                Some(known) => starts.extend(known.iter().map(String::as_str)),
+                None => return Ok(()),
+            }
+        }
+        let Some(idle) = resources.iter().find(|it| !starts.iter().any(|start| it.may_match_under(start))) else {
+            return Ok(());
+        };
+        Err(Error::new(format!("`{idle}` in {} matches no resource of its tools", rule.name))
+            .help(format!("theirs start with: {}", Vec::from_iter(starts).join(", "))))
     }
 }
 

@@ -82,6 +82,8 @@ fn flaw(rule: &Rule) -> Option<(&'static str, &'static str)> {
     let is_empty = |list: &Option<Vec<Pattern>>| list.as_ref().is_some_and(Vec::is_empty);
     if [&rule.tools, &rule.callers, &rule.resources].into_iter().any(is_empty) || rule.risks == Some(Vec::new()) {
         Some(("has an empty list, and so matches nothing", "fill the list, or leave the key out to match everything"))
+    } else if rule.resources.iter().flatten().any(|pattern| pattern.to_string().starts_with("~/")) {
+        Some(("has a resource that starts with `~`, which matches nothing", "write the path in full"))
     } else if rule.deny && demands {
         Some(("both denies and says how to approve", "split it in two"))
     } else if !rule.deny && !demands {

@@ -11,7 +11,7 @@ use super::{Answer, Gate};
 use crate::crypto::Key;
 use crate::plan::Plan;
 
-const PLAN_AGAIN: &str = "Call again without `confirm_token` to get a plan and its token.";
+const PLAN_AGAIN: &str = "Call the write tool again without `confirm_token` to get a plan and its token.";
 
 const SERIAL_DIGITS: usize = 5;
 const TAG_DIGITS: usize = 10;

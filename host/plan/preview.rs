@@ -107,14 +107,14 @@ impl Preview {
             let resource = &then.resource;
             if then.resource != now.resource {
                 return Some(format!("the plan would now touch `{}` in place of `{resource}`", now.resource));
+            } else if self.on_server && then.before.is_null() && !now.before.is_null() {
+                return Some(format!("`{resource}` has been created since the preview"));
             } else if then.before != now.before && (then.is_text() || now.is_text()) {
                 return Some(format!("`{resource}` has been changed since the preview"));
             } else if then.before != now.before {
                 return Some(format!("`{resource}` was {} and is now {}", then.before, now.before));
             } else if then.fingerprint != now.fingerprint && self.on_server {
-                return Some(format!(
-                    "the dry run for `{resource}` now gives another result, or its fingerprint moved"
-                ));
+                return Some(format!("`{resource}` has been changed, or its dry run now gives another result"));
             } else if then.fingerprint != now.fingerprint {
                 return Some(format!("`{resource}` was replaced or modified: its fingerprint moved"));
             } else if then != now {

@@ -42,7 +42,7 @@ impl Process {
         server.process_group(group.as_raw_pid()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut server = server.spawn().map_err(|error| {
             _ = kill_process_group(group, Signal::KILL);
-            format!("cannot run `{program}`: {error}; install it, or give its full path")
+            format!("cannot run `{program}`: {error}; name an installed program, by its full path if need be")
         })?;
         let pipes = server.stdin.take().zip(server.stdout.take()).zip(server.stderr.take());
         let ((stdin, stdout), stderr) = pipes.expect("all three were piped");

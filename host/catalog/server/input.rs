@@ -43,6 +43,11 @@ impl Input {
         self.properties.keys().map(String::as_str).collect()
     }
 
+    /// The arguments that take only text.
+    pub fn texts(&self) -> Vec<&str> {
+        self.properties.iter().filter(|(_, it)| it["type"] == "string").map(|(name, _)| name.as_str()).collect()
+    }
+
     /// Each argument that is also sent as a header, with that header's name.
     pub fn headers(&self) -> Vec<(String, String)> {
         self.properties

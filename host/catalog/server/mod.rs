@@ -149,9 +149,19 @@ impl Server {
         writes.map(|(name, _)| name.as_str()).collect()
     }
 
-    /// What each write's preview rests on, unless an author's guard decides that.
+    /// A write that follows a recipe, and not an author's guard.
+    fn write_by_recipe(&self, tool: &str) -> Option<&offer::OfferedWrite> {
+        self.offer.tools.get(tool)?.write.as_ref().filter(|_| self.own_tool(tool).is_none())
+    }
+
+    /// What a write's preview rests on, unless an author's guard decides that.
     pub fn evidence(&self, tool: &str) -> Option<Evidence> {
-        self.own_tool(tool).is_none().then_some(self.offer.tools.get(tool)?.write.as_ref()?.evidence)
+        Some(self.write_by_recipe(tool)?.evidence)
+    }
+
+    /// What a write's resources start with, unless an author's guard decides that.
+    pub fn resource_starts(&self, tool: &str) -> Option<&[String]> {
+        Some(&self.write_by_recipe(tool)?.resource_starts)
     }
 
     /// `9 reads and 4 writes, of which 1 rests on arguments alone`.

@@ -38,6 +38,8 @@ pub struct OfferedWrite {
     pub reversible: bool,
     /// What its recipe gives a preview to rest on.
     pub evidence: Evidence,
+    /// Each resource that its recipe names starts with one of these.
+    pub resource_starts: Vec<String>,
     /// The bundled guard's settings.
     pub settings: Box<RawValue>,
 }
@@ -173,6 +175,7 @@ impl OfferedTool {
                 risk,
                 reversible: recipe.has_inverse,
                 evidence,
+                resource_starts: recipe.resource_starts(),
                 settings: raw(&recipe.settings),
             }),
         })

@@ -26,6 +26,8 @@ pub fn propose(server: &str, pins: &Definitions, recipes: &RecipesFile) -> Resul
     let propose = |name: &str, tool: &Value| {
         let [reads, destroys] = ["readOnlyHint", "destructiveHint"].map(|hint| tool["annotations"][hint].as_bool());
         match (with_recipes.get(name), reads, destroys) {
+            // Pawl relays no tasks, so every call would fail.
+            _ if tool["execution"]["taskSupport"] == "required" => Use::Off,
             (Some(Some(Risk::Low)), ..) => Use::Low,
             (Some(Some(Risk::Medium)), ..) => Use::Medium,
             (Some(Some(Risk::High)), ..) | (_, _, Some(true)) => Use::High,

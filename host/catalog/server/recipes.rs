@@ -19,7 +19,9 @@ macro_rules! bundled {
 
 const BUNDLED: [(&str, &str); 5] = bundled!["filesystem", "firewall-aiops", "git", "memory", "truenas-aiops"];
 /// The keys of a recipe that describe its change to one resource.
-const CHANGE_KEYS: [&str; 6] = ["resource", "action", "before", "needs", "after", "removes"];
+const CHANGE_KEYS: [&str; 8] = ["resource", "action", "before", "bytes", "parent", "needs", "after", "removes"];
+/// The reads that a change can do without, if the admin has turned their tools off.
+const OPTIONAL_READS: [&str; 2] = ["bytes", "parent"];
 const MAX_BYTES: usize = 1 << 20;
 
 /// A recipes file that has been read and not yet parsed.
@@ -54,6 +56,20 @@ pub struct Recipe {
     pub settings: Value,
 }
 
+impl Recipe {
+    /// For each of its changes, what the resource always starts with.
+    pub fn resource_starts(&self) -> Vec<String> {
+        let recipe = &self.settings["recipe"];
+        let paths = || recipe["paths"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let start = |change: &Value| {
+            let template = change.get("resource").unwrap_or(&self.settings["tool"]).as_str().unwrap_or_default();
+            let is_path = paths().any(|name| template.starts_with(&format!("{{{name}}}")));
+            if is_path { "/" } else { template.split('{').next().unwrap_or_default() }.to_owned()
+        };
+        recipe["changes"].as_array().into_iter().flatten().map(start).collect()
+    }
+}
+
 /// A server's tools, with what each is accepted as.
 pub type Tools<'a> = BTreeMap<&'a str, (Use, &'a Input)>;
 
@@ -80,6 +96,11 @@ impl RecipesFile {
         };
         if text.len() > MAX_BYTES {
             return Err(Error::new(format!("{} is larger than 1 MiB", path.display())).help("shorten it"));
+        }
+        // An editor may have truncated it in the middle of saving.
+        if name.is_some() && text.trim().is_empty() {
+            let help = "put the recipes back, or take `recipes` out of pawl.toml";
+            return Err(Error::new(format!("{} is empty", path.display())).help(help));
         }
         Ok(Self { source: Source::new(path, text), is_bundled })
     }
@@ -153,9 +174,17 @@ impl Document {
         let secrets = table.remove("secrets").map(Vec::<String>::deserialize).transpose();
         let also = table.remove("also").map(Vec::<Value>::deserialize).transpose();
         let main: Map<_, _> = CHANGE_KEYS.iter().filter_map(|key| table.remove_entry(*key)).collect();
-        let mut changes = vec![main.into()];
+        let mut changes = vec![Value::from(main)];
         changes.extend(also.map_err(|_| mistyped("also", "a list of tables"))?.unwrap_or_default());
+        let is_off =
+            |read: &Value| read["tool"].as_str().and_then(|it| tools.get(it)).is_some_and(|it| it.0 == Use::Off);
+        for change in changes.iter_mut().filter_map(Value::as_object_mut) {
+            change.retain(|key, read| !(OPTIONAL_READS.contains(&key.as_str()) && is_off(read)));
+        }
         table.insert("changes".into(), changes.into());
+        if let Some((_, inverse)) = table.get("inverse").and_then(|it| tools.get(it["tool"].as_str()?)) {
+            table.insert("inverse_texts".into(), inverse.texts().into());
+        }
         let settings = self.settings(name, table);
         schema.check(&settings).map_err(|why| {
             let why = why.replace("recipe/changes/0", "recipe").replace("recipe/", "");
@@ -171,13 +200,17 @@ impl Document {
             settings: settings.clone(),
         };
         let relative_to = recipe["paths"].is_array().then_some(&settings["relative_to"]);
-        let reads = changes.iter().map(|change| &change["before"]).chain(relative_to);
+        let reads = changes.iter().flat_map(|change| ["before", "bytes", "parent"].map(|key| &change[key]));
+        let reads = reads.chain(relative_to);
         reads.filter(|read| read.is_object()).try_for_each(|read| check_call(read, false, tools, "reads with"))?;
         recipe.get("inverse").map_or(Ok(()), |inverse| check_call(inverse, true, tools, "undoes with"))?;
         if changes.iter().any(|it| it["before"].is_null() && it["needs"].is_string())
             || (recipe["read_back"] == true && !checked.has_before)
         {
             return flaw("has `needs` or `read_back`, and no `before` to check", "add `before`");
+        }
+        if recipe["patch"] == true && (checked.dry_run.is_empty() || !checked.has_before) {
+            return flaw("has `patch`, which needs `before` and `dry_run`", "add them");
         }
         check_dry_run(recipe.get("dry_run").and_then(Value::as_object), input)?;
         let mut named: Vec<_> = recipe["paths"]

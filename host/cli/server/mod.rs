@@ -102,7 +102,10 @@ pub async fn take_out(home: &Path, name: &str) -> Result<()> {
         return Err(no_such_server(name));
     }
     let config = edit.outcome()?;
-    let in_use = |error: Error| error.help("nothing was changed; first take its tools out of `allow` and the rules");
+    let in_use = |error: Error| {
+        Error::new(format!("without `{name}`, {error}"))
+            .help("nothing was changed; first take its tools out of `allow` and the rules")
+    };
     Catalog::load(&config, &Loader::new(&config.home), None).await.map_err(in_use)?;
     edit.commit()?;
     files::remove_unused(&config, name);

@@ -10,7 +10,7 @@ use crate::recipe::Settings;
 pub fn resolve(settings: &Settings, mut arguments: Map<String, Value>) -> Result<Map<String, Value>> {
     for name in &settings.recipe.paths {
         let Some(Value::String(path)) = arguments.get_mut(name) else { continue };
-        let relative = || Error::invalid(format!("`{name}` must be an absolute path"));
+        let relative = || Error::invalid(format!("`{name}` cannot be resolved; write it in full, from `/`"));
         // Some servers drop spaces and quotes around a path, and would then act on another file.
         if path.trim().trim_matches(['"', '\'']) != path {
             return Err(Error::invalid(format!("`{name}` starts or ends with a space or a quote")));

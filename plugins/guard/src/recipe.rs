@@ -52,11 +52,15 @@ pub struct Recipe {
     pub each: Option<String>,
     /// The flag that makes the tool a dry run. The host sets it.
     pub dry_run: Option<Map<String, Value>>,
+    /// Whether the dry run's result is a unified diff of the main resource's text, which then gives its `after`.
+    pub patch: bool,
     /// Parts of any result that change by themselves: JSON Pointers with `*` for any key, or the starts of lines.
     pub ignore: Vec<String>,
     /// Whether to repeat `before` after the write, and fail unless it gives `after`.
     pub read_back: bool,
     pub inverse: Option<Call>,
+    /// The inverse's arguments that take only text. The host finds them in that tool's schema.
+    pub inverse_texts: Vec<String>,
     /// The change to the main resource, followed by those under `also`. The host moves them here.
     pub changes: Vec<ChangeRecipe>,
 }
@@ -68,6 +72,10 @@ pub struct ChangeRecipe {
     pub resource: Option<String>,
     pub action: Option<String>,
     pub before: Option<Read>,
+    /// The read that gives the resource's bytes, for when `before` has replaced some that are not text.
+    pub bytes: Option<Call>,
+    /// The read that must succeed for an absent resource to be made.
+    pub parent: Option<Call>,
     pub needs: Option<Needs>,
     pub after: Option<Value>,
     /// Whether the resource will not exist afterwards. By default, only with `needs = "present"` and no `after`.

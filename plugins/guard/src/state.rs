@@ -2,9 +2,13 @@
 
 use pawl_sdk::mcp::{Call, ToolResult};
 use pawl_sdk::prelude::*;
+use sha2::{Digest, Sha256};
 
 use crate::recipe::{OneOrMore, Read, Settings};
 use crate::template::Scope;
+
+/// The largest state that a plan holds. An undo must be able to send it back as an argument.
+const MAX_STATE: usize = 512 << 10;
 
 /// Reads states. It keeps the last result, since the items of a list often share one read.
 pub struct Reader<'a> {
@@ -137,4 +141,12 @@ pub fn holds_text(value: &Value, text: &str) -> bool {
         Value::Object(fields) => fields.values().any(|field| holds_text(field, text)),
         _ => false,
     }
+}
+
+pub fn is_too_large(state: &Value) -> bool {
+    state.to_string().len() > MAX_STATE
+}
+
+pub fn digest(value: &Value) -> String {
+    Sha256::digest(value.to_string()).iter().map(|byte| format!("{byte:02x}")).collect()
 }

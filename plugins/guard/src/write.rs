@@ -4,18 +4,16 @@ use std::collections::BTreeMap;
 
 use pawl_sdk::prelude::*;
 use serde_json::Map;
-use sha2::{Digest, Sha256};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::arguments;
 use crate::recipe::{Call, ChangeRecipe, Needs, OneOrMore, Settings};
-use crate::state::{Reader, content, holds_text};
+use crate::state::{Reader, content, digest, holds_text, is_too_large};
 use crate::template::Scope;
+use crate::{arguments, dry_run};
 
-/// The largest state that a plan holds. An undo must be able to send it back as an argument.
-const MAX_STATE: usize = 512 << 10;
 /// What a read gives in place of bytes that are not text, and of a credential.
-const NOT_THE_ORIGINAL: [&str; 2] = ["\u{fffd}", "[redacted]"];
+const NOT_THE_ORIGINAL: [&str; 2] = [NOT_TEXT, "[redacted]"];
+const NOT_TEXT: &str = "\u{fffd}";
 
 /// Calls one of the server's write tools.
 #[derive(Deserialize, JsonSchema)]
@@ -63,7 +61,15 @@ impl WriteTool for Write {
         if let Some(Value::Array(list)) = settings.recipe.each.as_ref().and_then(|name| arguments.get_mut(name)) {
             *list = changed_items.into_values().collect();
         }
-        plan(&settings, arguments, changes).map(Preflight::Proceed)
+        let call = mcp::call(&settings.tool, arguments.clone().into());
+        let note = dry_run::apply(&settings, &call, &mut changes[0])?;
+        if let [only] = &changes[..]
+            && is_unchanged(only.before.as_ref(), only.after.as_ref())
+        {
+            return Ok(Preflight::no_op(format!("`{}` is already as asked", only.resource), json!({})));
+        }
+        let plan = note.into_iter().fold(plan(&settings, &arguments, changes), Plan::note);
+        Ok(Preflight::Proceed(plan.effect(call)))
     }
 
     fn dry_run(&self, plan: Plan) -> Result<Plan> {
@@ -125,15 +131,48 @@ impl Subject<'_> {
             (Some(Needs::Absent), Some(_)) => return Err(Error::refused(format!("`{resource}` {exists}"))),
             _ => {}
         }
-        let after = match recipe.after.as_ref().and_then(|it| Scope { before: before.as_ref(), ..*scope }.value(it)) {
-            Some(after) if before.as_ref() == Some(&after) && !is_inexact(&after) => {
+        let scope = Scope { before: before.as_ref(), ..*scope };
+        let after = match recipe.after.as_ref().and_then(|it| scope.value(it)) {
+            after if is_unchanged(before.as_ref(), after.as_ref()) => {
                 return Ok(Err(format!("`{resource}` is already as asked")));
             }
             None if recipe.removes.unwrap_or(recipe.needs == Some(Needs::Present)) => None,
             after => Some(after.unwrap_or_else(unknown)),
         };
-        let action = recipe.action.clone().unwrap_or_else(|| settings.tool.clone());
-        Ok(Ok(Change { action, resource, fingerprint: position.to_string(), before, after }))
+        self.check_state_is_text(settings, scope, after.as_ref())?;
+        let send = |read: &Call| mcp::call(&read.tool, scope.object(&read.arguments).into()).send();
+        if let (Some(parent), None) = (&recipe.parent, &before) {
+            let refused =
+                |why: String| Error::refused(format!("`{resource}` cannot be made: {}", words::excerpt(&why)));
+            content(settings, &send(parent)?).map_err(refused)?;
+        }
+        let mut fingerprint = position.to_string();
+        if let Some(bytes) = recipe.bytes.as_ref().filter(|_| before.iter().any(|it| holds_text(it, NOT_TEXT))) {
+            fingerprint += &format!(" {}", digest(send(bytes)?.success()?.json()));
+        }
+        let by_default = || if resource == settings.tool { "call".into() } else { settings.tool.clone() };
+        let action = recipe.action.clone().unwrap_or_else(by_default);
+        Ok(Ok(Change { action, resource, fingerprint, before, after }))
+    }
+
+    /// Fails if the recipe uses a structured state as text, since its inverse or its read-back could then not work.
+    fn check_state_is_text(&self, settings: &Settings, scope: Scope, after: Option<&Value>) -> Result<()> {
+        let recipe = &settings.recipe;
+        let inverse = recipe.inverse.as_ref().filter(|_| self.is_main(settings)).map(|it| scope.object(&it.arguments));
+        let is_structured = |value: Option<&Value>| value.is_some_and(|it| it.is_object() || it.is_array());
+        if inverse.is_some_and(|given| recipe.inverse_texts.iter().any(|name| is_structured(given.get(name))))
+            || (recipe.read_back && is_structured(scope.before) && after.is_some_and(Value::is_string))
+        {
+            return Err(Error::failed(
+                "the recipe uses the result of `before` as text, and it is structured; point `at` to the text in it",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Whether it is the recipe's own change, and not one under `also`.
+    fn is_main(&self, settings: &Settings) -> bool {
+        self.position.is_multiple_of(settings.recipe.changes.len())
     }
 
     fn read_back(&self, change: &Change, reader: &mut Reader) -> Result<()> {
@@ -157,52 +196,40 @@ fn is_inexact(state: &Value) -> bool {
     NOT_THE_ORIGINAL.iter().any(|mark| holds_text(state, mark))
 }
 
-fn digest(value: &Value) -> String {
-    Sha256::digest(value.to_string()).iter().map(|byte| format!("{byte:02x}")).collect()
+fn is_unchanged(before: Option<&Value>, after: Option<&Value>) -> bool {
+    before == after && after.is_some_and(|after| !is_inexact(after))
 }
 
-fn plan(settings: &Settings, arguments: Map<String, Value>, mut changes: Vec<Change>) -> Result<Plan> {
+fn plan(settings: &Settings, arguments: &Map<String, Value>, changes: Vec<Change>) -> Plan {
     let Settings { tool, recipe, .. } = settings;
     let mut plan = Plan::new(match (&recipe.summary, &changes[..]) {
-        (Some(summary), _) => Scope::of(&arguments).text(summary),
+        (Some(summary), _) => Scope::of(arguments).text(summary),
         (None, [only]) if only.resource == *tool => format!("Call {tool}"),
         (None, _) => format!("Call {tool} on {}", words::few(changes.iter().map(|it| &it.resource), 3).join(", ")),
     });
-    let call = mcp::call(tool, arguments.into());
-    if let (Some(_), Some(first)) = (&recipe.dry_run, changes.first_mut()) {
-        let refused = |why: String| Error::refused(format!("the server's dry run failed: {}", words::excerpt(&why)));
-        let said = content(settings, &call.dry_run()?).map_err(refused)?;
-        // Notes are outside the digest, so this is what binds the approval to them.
-        first.fingerprint += &format!(" {}", digest(&said));
-        plan = plan.note(format!("The server's dry run says:\n{}", readable(&said)));
-    }
     let inverse_needs_before = recipe.inverse.as_ref().is_some_and(|it| holds_text(&json!(it.arguments), "{$before"));
     for mut change in changes {
-        let too_large = change.before.as_ref().filter(|before| before.to_string().len() > MAX_STATE);
+        let too_large = change.before.as_ref().filter(|before| is_too_large(before));
         let is_lost = too_large.is_some() || change.before.as_ref().is_some_and(is_inexact);
         change.before = too_large.map(|before| json!({ "too_large_to_show": digest(before) })).or(change.before);
         if inverse_needs_before && is_lost {
-            let note =
-                format!("`{}` cannot be read back exactly, so what it holds cannot be restored", change.resource);
+            let resource = &change.resource;
+            let note = format!(
+                "`{resource}` cannot be read back exactly, so the write may alter more than is shown, and what it holds cannot be restored"
+            );
             plan = plan.irreversible().risk(Risk::High).note(note);
         } else if inverse_needs_before && change.before.is_none() {
             plan = plan.irreversible();
         }
         plan = plan.change(change);
     }
-    Ok(plan.effect(call))
-}
-
-/// Text as it is, also where a server wraps it in an object of one field, and anything else as indented JSON.
-fn readable(content: &Value) -> String {
-    let only = content.as_object().filter(|fields| fields.len() == 1).and_then(|fields| fields.values().next());
-    only.unwrap_or(content).as_str().map_or_else(|| format!("{content:#}"), |text| text.trim_end().into())
+    plan
 }
 
 /// It is filled from the main change. Under `each`, list arguments gather what every changed item gives.
 fn inverse_call(inverse: &Call, settings: &Settings, changed: &[(&Subject, &Change)]) -> mcp::Call {
     let mut arguments = Map::new();
-    for (subject, change) in changed.iter().filter(|(it, _)| it.position % settings.recipe.changes.len() == 0) {
+    for (subject, change) in changed.iter().filter(|(it, _)| it.is_main(settings)) {
         for (name, value) in (Scope { before: change.before.as_ref(), ..subject.scope }).object(&inverse.arguments) {
             match (arguments.get_mut(&name), value) {
                 (Some(Value::Array(gathered)), Value::Array(more)) => gathered.extend(more),

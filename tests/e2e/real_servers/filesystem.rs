@@ -24,7 +24,7 @@ fn every_write_is_previewed_and_runs_only_when_approved() {
     fs.assert_writes("filesystem", &["create_directory", "edit_file", "move_file", "write_file"], &[]);
     let edit = json!({"path": "notes.txt", "edits": [{"oldText": "second", "newText": "2nd"}]});
     let edited = fs.assert_gated("fs_edit_file", edit, || fs.scratch.read("work/notes.txt"));
-    assert_mentions(&edited.preview["notes"].to_string(), &["-second", "+2nd"]);
+    assert_eq!(edited.preview["changes"][0]["after"], "first\n2nd\nthird\n");
     assert_eq!(fs.scratch.read("work/notes.txt").unwrap(), "first\n2nd\nthird\n");
     fs.undo(&edited);
     assert_eq!(fs.scratch.read("work/notes.txt").unwrap(), NOTES);
@@ -87,6 +87,51 @@ fn an_undo_that_would_lose_something_is_not_offered() {
     assert_eq!((&plan.preview["reversible"], &plan.preview["risk"]), (&json!(false), &json!("high")));
     assert_eq!(fs::read(fs.scratch.path("work/image")).unwrap(), [0xff, 0xd8, 0xff]);
     assert_eq!(fs.plan("fs_write_file", json!({"path": "new", "content": ""})).preview["reversible"], false);
+}
+
+#[test]
+#[ignore = "needs scripts/test-full servers"]
+fn an_edit_shows_the_line_ends_that_the_server_rewrites() {
+    let fs = start();
+    fs.scratch.write("work/dos.txt", "a\r\nb\r\nc");
+    let edit = |old, new| json!({"path": "dos.txt", "edits": [{"oldText": old, "newText": new}]});
+    let plan = fs.approved("fs_edit_file", edit("a", "```x"));
+    fs.confirm(&plan).is("executed");
+    assert_eq!(plan.preview["changes"][0]["after"], "```x\nb\nc");
+    assert_eq!(fs.scratch.read("work/dos.txt").unwrap(), "```x\nb\nc");
+    fs.unplanned("fs_edit_file", edit("b", "b"), "noop");
+}
+
+#[test]
+#[ignore = "needs scripts/test-full servers"]
+fn a_change_to_bytes_that_are_not_text_makes_a_plan_stale() {
+    let fs = start();
+    fs.scratch.write("work/latin1", b"caf\xe9\n");
+    let plan = fs.approved("fs_write_file", json!({"path": "latin1", "content": "new"}));
+    fs.scratch.write("work/latin1", b"caf\xe8\n");
+    fs.confirm(&plan).is("stale");
+    assert_eq!(fs::read(fs.scratch.path("work/latin1")).unwrap(), b"caf\xe8\n");
+}
+
+#[test]
+#[ignore = "needs scripts/test-full servers"]
+fn a_write_into_a_missing_directory_prompts_no_one() {
+    let fs = start();
+    fs.unplanned("fs_write_file", json!({"path": "absent/new", "content": ""}), "refused").says("cannot be made");
+    fs.unplanned("fs_move_file", json!({"source": "notes.txt", "destination": "absent/new"}), "refused");
+    fs.execute("fs_write_file", json!({"path": "new", "content": "text"}));
+    assert_eq!(fs.scratch.read("work/new").unwrap(), "text");
+}
+
+#[test]
+#[ignore = "needs scripts/test-full servers"]
+fn a_recipe_keeps_its_preview_when_its_optional_reads_are_off() {
+    let scratch = Scratch::new();
+    scratch.write("work/notes.txt", NOTES);
+    let (work, without) = (scratch.path("work"), ["--without", "read_media_file", "--without", "get_file_info"]);
+    let fs = Guarded::start("fs", scratch, &without, &["mcp-server-filesystem", &work], "");
+    let plan = fs.plan("fs_write_file", json!({"path": "notes.txt", "content": ""}));
+    assert_eq!(plan.preview["changes"][0]["before"], NOTES);
 }
 
 #[test]

@@ -133,6 +133,8 @@ fn a_wrong_recipe_is_named_with_its_line_and_calls_no_tool() {
         let recipes = write_recipes(&home, &RECIPES.replace(old, new));
         changes_nothing(&home, &words, || add(&home, "notes", &mock, &["--recipes", &recipes]));
     }
+    let empty = write_recipes(&home, "\n");
+    changes_nothing(&home, &["recipes.toml is empty"], || add(&home, "notes", &mock, &["--recipes", &empty]));
     changes_nothing(&home, &["filesystem"], || add(&home, "notes", &mock, &["--recipes", "bundled:nothing"]));
     changes_nothing(&home, &["no such tool"], || add(&home, "notes", &mock, &["--recipes", "bundled:memory"]));
     assert!(mock.received("tools/call").is_empty());

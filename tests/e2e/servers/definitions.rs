@@ -106,7 +106,9 @@ fn a_schema_keeps_its_definitions_and_its_draft() {
 fn hints_only_propose_and_clients_are_told_what_was_accepted() {
     let (home, mock) = (Home::new(), Mock::start(Dialect::STDIO));
     mock.redefine("put_note", |tool| tool["annotations"] = json!({"readOnlyHint": true}));
+    mock.redefine("search", |tool| tool["execution"] = json!({"taskSupport": "required"}));
     add(&home, "notes", &mock, &[]).ok();
+    assert_mentions(&home.config(), &[r#"search = "off""#]);
     let proposed = [r#"put_note = "read""#, r#"reboot = "high""#, r#"delete_note = "high""#, r#"archive = "medium""#];
     assert_mentions(&home.config(), &proposed);
     edit_config(&home, r#"put_note = "read""#, r#"put_note = "medium""#);

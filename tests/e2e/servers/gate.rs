@@ -38,6 +38,21 @@ fn allow_and_rules_cover_reads_writes_and_the_recipes_resources() {
 }
 
 #[test]
+fn a_rule_on_resources_that_its_tools_never_name_is_an_error() {
+    let (home, _mock) = guarded(Dialect::STDIO);
+    let config = home.config();
+    let list_under = |rule: &str| {
+        home.write_config(&format!("{config}\n[[rules]]\ndeny = true\n{rule}"));
+        home.pawl(&["server", "list"])
+    };
+    let refused = list_under("tools = ['notes_*']\nresources = ['note/a', 'notes/prod*']").refused();
+    assert_mentions(&refused.stderr, &["`notes/prod*`", "note/, reboot"]);
+    assert_mentions(&list_under("resources = ['~/work/*']").refused().stderr, &["`~`", "in full"]);
+    list_under("tools = ['notes_*']\nresources = ['note/prod*', '*/prod', 'reboot']").ok();
+    list_under("tools = ['notes_*', 'secrets_*']\nresources = ['global/*']").ok();
+}
+
+#[test]
 fn a_grant_covers_its_resource_for_its_uses_and_never_a_high_risk_write() {
     let (home, mock) = guarded(Dialect::STDIO);
     let grant = |tool| {

@@ -29,6 +29,14 @@ fn the_example_recipe_goes_from_plan_to_execution_on_every_kind_of_server() {
 }
 
 #[test]
+fn a_recipe_whose_inverse_could_not_work_fails_before_anyone_is_asked() {
+    let (home, mock) = guarded(Dialect::STDIO);
+    mock.on("get_note", |_, _| Act::Reply(json!({"content": [], "structuredContent": {"text": "first"}})));
+    home.client().call(PUT, noted("a", "second")).is("failed").changed(false).says("`at`");
+    assert!(mock.writes().is_empty());
+}
+
+#[test]
 fn a_plan_goes_stale_when_its_read_or_its_dry_run_says_something_else() {
     let (home, mock) = guarded(Dialect::STDIO);
     let client = home.client();
