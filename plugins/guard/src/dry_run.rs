@@ -33,8 +33,8 @@ fn readable(content: &Value) -> String {
 
 /// Applies a unified diff, which may stand among other text. Servers make theirs after turning CRLF into LF.
 fn patched(before: &str, said: &str) -> Option<String> {
-    let hunks = said.find("\n@@ ").map_or("", |start| &said[start + 1..]);
-    let patch = Patch::from_str(hunks).ok().filter(|_| said.contains("\n+++ "))?;
+    let hunks = said.split_once("\n+++ ")?.1.split_once('\n')?.1;
+    let patch = Patch::from_str(hunks).ok()?;
     diffy::apply(&before.replace("\r\n", "\n"), &patch).ok()
 }
 

@@ -31,7 +31,7 @@ fn the_example_recipe_goes_from_plan_to_execution_on_every_kind_of_server() {
 #[test]
 fn a_recipe_whose_inverse_could_not_work_fails_before_anyone_is_asked() {
     let (home, mock) = guarded(Dialect::STDIO);
-    mock.on("get_note", |_, _| Act::Reply(json!({"content": [], "structuredContent": {"text": "first"}})));
+    mock.on("get_note", |_, _| Act::Result(r#"{"content": [], "structuredContent": {"text": "first"}}"#.into()));
     home.client().call(PUT, noted("a", "second")).is("failed").changed(false).says("`at`");
     assert!(mock.writes().is_empty());
 }
