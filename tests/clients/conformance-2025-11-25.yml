@@ -14,14 +14,12 @@ server:
   - tools-call-elicitation # needs a fixture tool that asks with a form, which Pawl never does
   - elicitation-sep1034-defaults # needs a fixture tool that asks with a form, which Pawl never does
   - elicitation-sep1330-enums # needs a fixture tool that asks with a form, which Pawl never does
-  - resources-list # Pawl serves no resources
-  - resources-read-text # Pawl serves no resources
-  - resources-read-binary # Pawl serves no resources
-  - resources-templates-read # Pawl serves no resources
-  - resources-subscribe # Pawl serves no resources
-  - resources-unsubscribe # Pawl serves no resources
-  - prompts-list # Pawl serves no prompts
-  - prompts-get-simple # Pawl serves no prompts
-  - prompts-get-with-args # Pawl serves no prompts
-  - prompts-get-embedded-resource # Pawl serves no prompts
-  - prompts-get-with-image # Pawl serves no prompts
+  - resources-read-text # needs a fixture resource
+  - resources-read-binary # needs a fixture resource
+  - resources-templates-read # needs a fixture resource
+  - resources-subscribe # Pawl relays no subscriptions
+  - resources-unsubscribe # Pawl relays no subscriptions
+  - prompts-get-simple # needs a fixture prompt
+  - prompts-get-with-args # needs a fixture prompt
+  - prompts-get-embedded-resource # needs a fixture prompt
+  - prompts-get-with-image # needs a fixture prompt

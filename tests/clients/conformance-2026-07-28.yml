@@ -13,19 +13,13 @@ server:
   - tools-call-mixed-content # needs a `test_*` fixture tool with a fixed result; every result here is Pawl's one JSON object
   - tools-call-error # needs a `test_*` fixture tool with a fixed result; every result here is Pawl's one JSON object
   - tools-call-with-progress # needs a `test_*` fixture tool with a fixed result; every result here is Pawl's one JSON object
-  - resources-list # Pawl serves no resources
-  - resources-read-text # Pawl serves no resources
-  - resources-read-binary # Pawl serves no resources
-  - resources-templates-read # Pawl serves no resources
-  - sep-2164-resource-not-found # Pawl serves no resources
-  - prompts-list # Pawl serves no prompts
-  - prompts-get-simple # Pawl serves no prompts
-  - prompts-get-with-args # Pawl serves no prompts
-  - prompts-get-embedded-resource # Pawl serves no prompts
-  - prompts-get-with-image # Pawl serves no prompts
-  - caching:sep-2549-prompts-list-caching-hints # Pawl serves no prompts
-  - caching:sep-2549-resources-list-caching-hints # Pawl serves no resources
-  - caching:sep-2549-resources-templates-list-caching-hints # Pawl serves no resources
+  - resources-read-text # needs a fixture resource
+  - resources-read-binary # needs a fixture resource
+  - resources-templates-read # needs a fixture resource
+  - prompts-get-simple # needs a fixture prompt
+  - prompts-get-with-args # needs a fixture prompt
+  - prompts-get-embedded-resource # needs a fixture prompt
+  - prompts-get-with-image # needs a fixture prompt
   - input-required-result-basic-elicitation # needs a `test_input_required_result_*` fixture tool; no plugin can ask for input
   - input-required-result-basic-sampling # needs a `test_input_required_result_*` fixture tool; no plugin can ask for input
   - input-required-result-basic-list-roots # needs a `test_input_required_result_*` fixture tool; no plugin can ask for input
@@ -33,7 +27,7 @@ server:
   - input-required-result-multiple-input-requests # needs a `test_input_required_result_*` fixture tool; no plugin can ask for input
   - input-required-result-multi-round # needs a `test_input_required_result_*` fixture tool; no plugin can ask for input
   - input-required-result-missing-input-response # needs a `test_input_required_result_*` fixture tool; no plugin can ask for input
-  - input-required-result-non-tool-request # Pawl serves no prompts
+  - input-required-result-non-tool-request # needs a fixture prompt
   - input-required-result-result-type # needs a `test_input_required_result_*` fixture tool; no plugin can ask for input
   - input-required-result-tampered-state # needs a `test_input_required_result_*` fixture tool; no plugin can ask for input
   - input-required-result-capability-check # needs a `test_input_required_result_*` fixture tool; no plugin can ask for input

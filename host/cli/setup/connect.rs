@@ -28,8 +28,10 @@ pub struct Launcher {
 pub struct Step<'a> {
     pub file: PathBuf,
     pub description: String,
-    edit: Box<dyn Fn(&mut Document) -> Result<()> + 'a>,
+    edit: Box<Edit<'a>>,
 }
+
+type Edit<'a> = dyn Fn(&mut Document) -> Result<()> + 'a;
 
 impl Step<'_> {
     pub fn take(&self, client: Client, journal: &mut Journal) -> Result<()> {

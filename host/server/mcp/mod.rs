@@ -68,10 +68,11 @@ impl Server {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        let mut capabilities = ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build();
-        let servers = &self.gate.loaded().catalog.servers;
-        capabilities.resources = servers.values().any(|it| it.offer.resources.is_some()).then(Default::default);
-        capabilities.prompts = servers.values().any(|it| !it.offer.prompts.is_empty()).then(Default::default);
+        let mut capabilities =
+            ServerCapabilities::builder().enable_prompts().enable_tools().enable_tool_list_changed().build();
+        // Clients give their model more tools for a server that declares resources.
+        let has_resources = self.gate.loaded().catalog.servers.values().any(|it| it.offer.resources.is_some());
+        capabilities.resources = has_resources.then(Default::default);
         ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("pawl", env!("CARGO_PKG_VERSION")))
             .with_instructions(self.instructions())

@@ -176,6 +176,7 @@ fn on_a_disk_that_something_else_has_filled_people_can_still_decide_stop_and_pru
         }
         assert!(home.is_read_only() && home.history(&plans[1]).ends_with(&["withdrawn".into()]));
         disk.prune();
-        assert!(disk.free() > 5 << 20 && home.join("pawl.reserve").exists() && home.has_secret("KEY"));
+        assert!(disk.free() > 5 << 20, "only {} bytes are free", disk.free());
+        assert!(home.join("pawl.reserve").exists() && home.has_secret("KEY"));
     }
 }
