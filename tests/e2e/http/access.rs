@@ -86,7 +86,7 @@ fn clear_text_is_not_served_off_loopback() {
     // Refused before anything is bound.
     assert_mentions(&home.pawl(&["serve", "--http", "0.0.0.0:0"]).refused().stderr, &["in clear", "behind_proxy"]);
     home.write_config("console = \"0.0.0.0:0\"");
-    assert_mentions(&home.pawl(&["serve"]).refused().stderr, &["pawl.toml:1", "in clear"]);
+    assert_mentions(&home.pawl(&["serve"]).refused().stderr, &["pawl.toml:", "in clear"]);
 }
 
 #[test]

@@ -39,8 +39,8 @@ fn an_update_shows_old_and_new_and_its_undo_restores_them(setup: &Setup) {
     assert_eq!(json!([spec["schedule"], spec["timeZone"], spec["suspend"]]), json!(["@weekly", "Asia/Tokyo", true]));
 
     setup.call(UPDATE, json!({"name": "backup", "schedule": "@weekly", "time_zone": ""})).is("noop");
-    let removal = setup.client.plan(UPDATE, json!({"name": "backup", "remove_time_zone": true}));
-    assert_eq!(removal.preview["changes"][0]["after"]["time_zone"], json!(null));
+    let removal = setup.call(UPDATE, json!({"name": "backup", "remove_time_zone": true})).is("planned");
+    assert_eq!(removal["plan"]["changes"][0]["after"]["time_zone"], json!(null));
 
     setup.undo(&plan);
     assert_eq!(setup.spec(&backup), original);
