@@ -83,10 +83,8 @@ impl Committer {
         for Record { kind, actor, tool, plan, .. } in &applied.records {
             tracing::info!(plan = plan.as_deref(), tool = tool.as_deref(), actor, "{kind}");
         }
-        if let (Some(file), Some(open)) = (self.location.file(), connection)
-            && file.disk.is_low()
-        {
-            _ = open.script(CHECKPOINT);
+        if let (Some(file), Some(open)) = (self.location.file(), connection) {
+            file.disk.measure_after_commit(|| _ = open.script(CHECKPOINT));
         }
         Ok(!applied.records.is_empty())
     }

@@ -48,14 +48,23 @@ impl Disk {
     /// Measures the disk. What is in the write-ahead log counts as used twice, since it has yet to be copied.
     pub fn is_low(&self) -> bool {
         let log = || self.log.metadata().map_or(0, |log| log.len());
-        let low = self.space().is_some_and(|space| space.free < space.margin.saturating_add(log()));
-        self.was_low.store(low, Relaxed);
-        low
+        self.space().is_some_and(|space| space.free < space.margin.saturating_add(log()))
+    }
+
+    /// Notes whether the disk is low. Calls are not refused for room that a checkpoint can give back.
+    pub fn measure_after_commit(&self, checkpoint: impl FnOnce()) {
+        let seems_low = self.is_low();
+        if seems_low {
+            checkpoint();
+        }
+        self.was_low.store(seems_low && self.is_low(), Relaxed);
     }
 
     /// Fails if the disk is low.
     pub fn measure_room(&self) -> Result<()> {
-        if self.is_low() {
+        let is_low = self.is_low();
+        self.was_low.store(is_low, Relaxed);
+        if is_low {
             return Err(Error::new("the store's disk is nearly full, so calls cannot be recorded")
                 .help("an admin must free space, or run `pawl audit prune` with an export to another disk"));
         }
@@ -80,7 +89,7 @@ impl Disk {
 
     /// Makes the reserve file, if it is missing and there is room.
     pub fn keep_reserve(&self) {
-        if !self.is_low()
+        if self.measure_room().is_ok()
             && !self.reserve.exists()
             && let (Some(space), Ok(file)) = (self.space(), files::open_private(&self.reserve))
         {
