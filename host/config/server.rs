@@ -132,6 +132,10 @@ pub fn pins_file(home: &Path, server: &str, digest: &str) -> PathBuf {
 }
 
 impl ServerConfig {
+    pub fn secrets(&self) -> impl Iterator<Item = &SecretSource> {
+        self.env.values().chain(self.instance.credential.as_ref().map(|it| it.get_ref()))
+    }
+
     pub fn has_own_guard(&self) -> bool {
         self.instance.source.get_ref() != BUNDLED_GUARD
     }

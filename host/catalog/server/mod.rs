@@ -164,14 +164,18 @@ impl Server {
         Some(&self.write_by_recipe(tool)?.resource_starts)
     }
 
-    /// `9 reads and 4 writes, of which 1 rests on arguments alone`.
+    /// `9 reads and 4 writes, of which 1 rests on arguments alone`, and why if a bundled recipe was left out.
     pub fn summary(&self) -> String {
         use crate::text::count;
         let (writes, unpreviewed) =
             (self.offer.tools.values().filter(|it| it.write.is_some()).count(), self.unpreviewed_writes().len());
         let (reads, verb) =
             (count(self.offer.tools.len() - writes, "read"), if unpreviewed == 1 { "rests" } else { "rest" });
-        format!("{reads} and {}, of which {unpreviewed} {verb} on arguments alone", count(writes, "write"))
+        let cause = self.offer.tools.keys().find_map(|name| {
+            Some(format!(" (the bundled recipe for `{name}` {})", self.write_by_recipe(name)?.unfit.as_ref()?))
+        });
+        let (writes, cause) = (count(writes, "write"), cause.unwrap_or_default());
+        format!("{reads} and {writes}, of which {unpreviewed} {verb} on arguments alone{cause}")
     }
 
     pub(super) fn tools(&self) -> Vec<Tool> {

@@ -38,6 +38,8 @@ pub struct OfferedWrite {
     pub reversible: bool,
     /// What its recipe gives a preview to rest on.
     pub evidence: Evidence,
+    /// Why its bundled recipe was left out.
+    pub unfit: Option<String>,
     /// Each resource that its recipe names starts with one of these.
     pub resource_starts: Vec<String>,
     /// The bundled guard's settings.
@@ -175,6 +177,7 @@ impl OfferedTool {
                 risk,
                 reversible: recipe.has_inverse,
                 evidence,
+                unfit: recipe.unfit.clone(),
                 resource_starts: recipe.resource_starts(),
                 settings: raw(&recipe.settings),
             }),

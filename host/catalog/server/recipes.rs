@@ -20,8 +20,6 @@ macro_rules! bundled {
 const BUNDLED: [(&str, &str); 5] = bundled!["filesystem", "firewall-aiops", "git", "memory", "truenas-aiops"];
 /// The keys of a recipe that describe its change to one resource.
 const CHANGE_KEYS: [&str; 8] = ["resource", "action", "before", "bytes", "parent", "needs", "after", "removes"];
-/// The reads that a change can do without, if the admin has turned their tools off.
-const OPTIONAL_READS: [&str; 2] = ["bytes", "parent"];
 const MAX_BYTES: usize = 1 << 20;
 
 /// A recipes file that has been read and not yet parsed.
@@ -52,6 +50,8 @@ pub struct Recipe {
     pub dry_run: Map<String, Value>,
     pub has_before: bool,
     pub has_inverse: bool,
+    /// Why its bundled recipe was left out.
+    pub unfit: Option<String>,
     /// What the bundled guard is given.
     pub settings: Value,
 }
@@ -125,13 +125,18 @@ impl RecipesFile {
         let tables = std::mem::take(&mut document.tools);
         let is_for_another =
             self.is_bundled && !tables.is_empty() && !tables.keys().any(|it| tools.contains_key(&**it.get_ref()));
-        for (name, table) in tables {
+        let mut unfit = BTreeMap::new();
+        document.relative_to.take_if(|read| self.is_bundled && tool_of(read, false, tools, "").is_err());
+        for (name, mut table) in tables {
             if tools.get(&**name.get_ref()).is_some_and(|(accepted, _)| *accepted == Use::Off) {
                 continue;
             }
+            if self.is_bundled {
+                drop_unusable_calls(&mut table, tools);
+            }
             match document.recipe(name.get_ref(), table, tools, schema) {
                 Ok(recipe) => _ = recipes.insert(name.into_inner(), recipe),
-                Err(_) if self.is_bundled && !is_for_another => {}
+                Err((why, _)) if self.is_bundled && !is_for_another => _ = unfit.insert(name.into_inner(), why),
                 Err((why, help)) => {
                     return Err(self.source.error(&name, format!("the recipe for `{name}` {why}")).help(help));
                 }
@@ -139,7 +144,7 @@ impl RecipesFile {
         }
         for name in tools.iter().filter(|(_, (accepted, _))| accepted.risk().is_some()).map(|(name, _)| *name) {
             let settings = document.settings(name, Map::from_iter([("changes".into(), json!([{}]))]));
-            recipes.entry(name.into()).or_insert(Recipe { settings, ..Recipe::default() });
+            recipes.entry(name.into()).or_insert(Recipe { settings, unfit: unfit.remove(name), ..Recipe::default() });
         }
         Ok(recipes)
     }
@@ -174,7 +179,7 @@ impl Document {
         let secrets = table.remove("secrets").map(Vec::<String>::deserialize).transpose();
         let also = table.remove("also").map(Vec::<Value>::deserialize).transpose();
         let main: Map<_, _> = CHANGE_KEYS.iter().filter_map(|key| table.remove_entry(*key)).collect();
-        let mut changes = vec![Value::from(main)];
+        let mut changes = vec![main.into()];
         changes.extend(also.map_err(|_| mistyped("also", "a list of tables"))?.unwrap_or_default());
         let is_off =
             |read: &Value| read["tool"].as_str().and_then(|it| tools.get(it)).is_some_and(|it| it.0 == Use::Off);
@@ -197,6 +202,7 @@ impl Document {
             dry_run: recipe["dry_run"].as_object().cloned().unwrap_or_default(),
             has_before: changes.iter().any(|change| change["before"].is_object()),
             has_inverse: recipe["inverse"].is_object(),
+            unfit: None,
             settings: settings.clone(),
         };
         let relative_to = recipe["paths"].is_array().then_some(&settings["relative_to"]);
@@ -258,9 +264,22 @@ fn tool<'a>(name: &str, writes: bool, tools: &Tools<'a>, role: &str) -> Result<&
     }
 }
 
+fn tool_of<'a>(call: &Value, writes: bool, tools: &Tools<'a>, role: &str) -> Result<&'a Input, Flaw> {
+    tool(call["tool"].as_str().unwrap_or_default(), writes, tools, role)
+}
+
+/// Takes out the calls that a preview can do without, where their tools are not accepted.
+fn drop_unusable_calls(table: &mut Map<String, Value>, tools: &Tools) {
+    table.retain(|key, call| match key.as_str() {
+        "bytes" | "parent" | "inverse" => tool_of(call, key == "inverse", tools, "").is_ok(),
+        _ => true,
+    });
+    let further = table.get_mut("also").and_then(Value::as_array_mut).into_iter().flatten();
+    further.filter_map(Value::as_object_mut).for_each(|change| drop_unusable_calls(change, tools));
+}
+
 fn check_call(call: &Value, writes: bool, tools: &Tools, role: &str) -> Result<(), Flaw> {
-    let name = call["tool"].as_str().unwrap_or_default();
-    let input = tool(name, writes, tools, role)?;
+    let (name, input) = (call["tool"].as_str().unwrap_or_default(), tool_of(call, writes, tools, role)?);
     match call["arguments"].as_object().into_iter().flat_map(Map::keys).find(|argument| !input.lists(argument)) {
         Some(argument) => flaw(
             format!("gives `{name}` the argument `{argument}`, which it does not take"),

@@ -51,9 +51,10 @@ pub fn remove_unused(config: &Config, server: &str) {
     let (home, mut used) = (&config.home, Vec::new());
     for (name, table) in &config.servers {
         used.push(pins_file(home, name, &table.pins.0));
-        let sources = table.env.values().chain(table.instance.credential.as_ref().map(|it| it.get_ref()));
         used.extend(
-            sources.filter_map(|it| if let SecretSource::File(path) = it { Some(home.join(path)) } else { None }),
+            table
+                .secrets()
+                .filter_map(|it| if let SecretSource::File(path) = it { Some(home.join(path)) } else { None }),
         );
     }
     let dir = home.join(SERVERS_DIR).join(server);

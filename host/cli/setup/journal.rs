@@ -46,9 +46,11 @@ pub struct Move {
     /// Where the client's own entry was.
     pub file: PathBuf,
     pub keys: Vec<String>,
+    /// What that entry was.
+    pub entry: serde_json::Value,
     /// Its name in pawl.toml.
     pub server: String,
-    /// Its table as setup wrote it.
+    /// Its table and its secrets as setup wrote them.
     pub table: serde_json::Value,
 }
 

@@ -53,7 +53,8 @@ pub async fn run(client: Client, found: &Found, launcher: &Launcher, journal: &m
 
     let (file, owned_keys) = (found.file.clone(), keys.iter().map(|&key| key.into()).collect());
     journal.entries.moves.retain(|it| it.server != name);
-    journal.entries.moves.push(Move { client: client.name(), file, keys: owned_keys, server: name.clone(), table });
+    let (entry, server) = (found.entry.clone(), name.clone());
+    journal.entries.moves.push(Move { client: client.name(), file, keys: owned_keys, entry, server, table });
     journal.save()?;
     edit.commit()?;
     let removed = journal.edit(&client.name(), &found.file, |document| {
@@ -71,9 +72,11 @@ pub async fn run(client: Client, found: &Found, launcher: &Launcher, journal: &m
     removed.map(|()| moved)
 }
 
-/// A server's table, as plain values.
+/// A server's table, with the secrets that it names, as plain values.
 pub fn table_of(config: &Config, server: &str) -> Option<serde_json::Value> {
-    serde_json::to_value(config.raw().get("servers")?.get(server)?).ok()
+    let table = config.servers.get(server)?;
+    let secrets: Vec<_> = table.secrets().map(|source| source.resolved(&config.home).read().ok()).collect();
+    serde_json::to_value((config.raw().get("servers")?.get(server)?, secrets)).ok()
 }
 
 /// Starts the server, and accepts each tool as strictly as its hints propose or the client had it.

@@ -84,5 +84,7 @@ pub fn keep_unnamed(plans: &mut [ClientPlan], named: &[String]) {
         }
     }
     // A name that is no longer there is not an error, so that the same command can be run twice.
-    unknown.iter().for_each(|name| tracing::warn!("no client has a server `{}` to move", escape(name)));
+    unknown.iter().for_each(|name| {
+        tracing::warn!("no client has a server `{}` to move; it may have been moved already", escape(name))
+    });
 }

@@ -31,7 +31,8 @@ pub fn hide_arguments(words: Vec<(String, bool)>, env: &mut BTreeMap<String, Str
     let (mut script, mut hid) = (String::from("exec"), false);
     for (position, (word, is_from_variable)) in words.iter().enumerate() {
         let flag = position.checked_sub(1).map(|it| words[it].0.as_str()).filter(|it| it.starts_with('-'));
-        let is_named = flag.is_some_and(|it| !it.contains('=') && names_a_secret(it)) && !word.starts_with("--");
+        let is_named = flag.is_some_and(|it| !it.contains('=') && (names_a_secret(it) || it.ends_with("-pat")))
+            && !word.starts_with("--");
         let is_path = word.starts_with('/') && Path::new(word).exists();
         if !is_path && !word.is_empty() && (is_named || *is_from_variable || may_hold_secret(word)) {
             // Only the value of `--flag=value` is hidden, so that it is also what replies are searched for.

@@ -42,8 +42,9 @@ pub async fn run(shell: &Shell, home: &Path, clients: &[Client]) -> Result<()> {
             journal.entries.moves.clone().iter().filter(|it| is_chosen(&it.client) && !failed.contains(&it.file))
         {
             match undo_move(home, moved).await {
-                Ok(why) => {
-                    kept.extend(why.map(|why| format!("the server `{}` in pawl.toml, because {why}", moved.server)));
+                // Its record stays, so that a later setup does not move it in a second time.
+                Ok(Some(why)) => kept.push(format!("the server `{}` in pawl.toml, because {why}", moved.server)),
+                Ok(None) => {
                     journal.entries.moves.retain(|it| it.server != moved.server);
                     journal.save()?;
                 }
@@ -66,8 +67,10 @@ async fn undo_move(home: &Path, moved: &Move) -> Result<Option<&'static str>> {
     let keys: Vec<_> = moved.keys.iter().map(String::as_str).collect();
     Ok(match table_of(&Config::load(home)?, &moved.server) {
         None => None,
-        Some(table) if table != moved.table => Some("its table has been edited"),
-        Some(_) if Document::read(&moved.file)?.get(&keys).is_none() => Some("the client has no entry for it"),
+        Some(table) if table != moved.table => Some("its table or one of its secrets has been edited"),
+        Some(_) if Document::read(&moved.file)?.get(&keys) != Some(&moved.entry) => {
+            Some("the client does not have its entry back")
+        }
         Some(_) => server::take_out(home, &moved.server).await.map(|()| None)?,
     })
 }

@@ -47,11 +47,12 @@ fn plan(viewer: &Viewer, details: &PlanDetails) -> Html {
 }
 
 fn diff(change: &Change) -> Html {
+    let (old, new) = if change.is_text() { ("Removed", "Added") } else { ("Before", "After") };
     html! {
         div.change {
             h3 { (untrusted(&change.action)) " " (untrusted(&change.resource)) }
             @for (sign, line) in change.diff() {
-                @let (class, label) = match sign { '-' => ("before", "Before"), '+' => ("after", "After"), _ => ("same", "Stays") };
+                @let (class, label) = match sign { '-' => ("before", old), '+' => ("after", new), _ => ("same", "Stays") };
                 @if sign == '@' { div.line.same { span {} em { (line) } } }
                 @else { div.line.(class) { span { (label) } (untrusted_line(&line)) } }
             }

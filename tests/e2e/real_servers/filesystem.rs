@@ -128,10 +128,12 @@ fn a_write_into_a_missing_directory_prompts_no_one() {
 fn a_recipe_keeps_its_preview_when_its_optional_reads_are_off() {
     let scratch = Scratch::new();
     scratch.write("work/notes.txt", NOTES);
-    let (work, without) = (scratch.path("work"), ["--without", "read_media_file", "--without", "get_file_info"]);
-    let fs = Guarded::start("fs", scratch, &without, &["mcp-server-filesystem", &work], "");
-    let plan = fs.plan("fs_write_file", json!({"path": "notes.txt", "content": ""}));
+    let work = scratch.path("work");
+    let without = ["read_media_file", "get_file_info", "list_allowed_directories"].map(|tool| ["--without", tool]);
+    let fs = Guarded::start("fs", scratch, without.as_flattened(), &["mcp-server-filesystem", &work], "");
+    let plan = fs.plan("fs_write_file", json!({"path": fs.scratch.path("work/notes.txt"), "content": ""}));
     assert_eq!(plan.preview["changes"][0]["before"], NOTES);
+    assert_mentions(&fs.home.pawl(&["doctor"]).ok().stdout, &["recipe for `move_file` reads with `get_file_info`"]);
 }
 
 #[test]

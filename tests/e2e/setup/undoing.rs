@@ -71,6 +71,29 @@ fn an_entry_or_a_table_that_the_person_has_edited_is_kept_and_named() {
 }
 
 #[test]
+fn a_server_whose_secret_was_rotated_is_kept_and_is_not_moved_twice() {
+    let user = User::new();
+    user.put_servers(CODEX, json!({"mock": mock(json!({"env": {"API_KEY": "hunter2"}}))}));
+    user.setup();
+    user.write(".pawl/servers/mock/env/API_KEY", "rotated");
+    assert_mentions(&user.pawl(&["setup", "--undo"]).ok().stdout, &["Kept the server `mock`"]);
+    assert_eq!(user.read(".pawl/servers/mock/env/API_KEY"), "rotated");
+    assert_mentions(why_it_stays(&user.setup(), "mock"), &["moved before"]);
+    assert_eq!(user.value(".pawl/pawl.toml")["servers"].as_object().unwrap().len(), 1);
+}
+
+#[test]
+fn a_server_whose_name_the_client_has_given_to_another_is_kept() {
+    let user = User::new();
+    user.put_servers(CODEX, json!({"mock": mock(json!({"env": {"API_KEY": "hunter2"}}))}));
+    user.setup();
+    user.put_servers(CODEX, json!({"pawl": user.servers(CODEX)["pawl"], "mock": {"command": "another"}}));
+    assert_mentions(&user.pawl(&["setup", "--undo"]).ok().stdout, &["Kept the server `mock`"]);
+    assert_eq!(user.servers(CODEX)["mock"]["command"], "another");
+    assert_eq!(user.read(".pawl/servers/mock/env/API_KEY"), "hunter2");
+}
+
+#[test]
 fn a_file_that_no_longer_parses_is_undone_once_it_does() {
     let user = User::new();
     user.put_servers(CODEX, json!({"mock": mock(json!({}))}));
