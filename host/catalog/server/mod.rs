@@ -4,6 +4,7 @@ mod exposure;
 mod input;
 mod offer;
 pub mod pins;
+mod recipe_checks;
 mod recipes;
 
 use std::collections::BTreeMap;

@@ -7,7 +7,8 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 
 use super::input::Input;
-use super::recipes::{Recipe, RecipesFile, Tools};
+use super::recipe_checks::Tools;
+use super::recipes::{Recipe, RecipesFile};
 use crate::backend::mcp::{Accepted, Definitions, Resources, digest_of};
 use crate::catalog::{Schema, WRITE_NOTICE, nearest, tool_name};
 use crate::config::Use;

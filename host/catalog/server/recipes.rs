@@ -7,8 +7,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use toml::Spanned;
 
-use super::input::Input;
-use crate::catalog::{Schema, nearest};
+use super::recipe_checks::{
+    Flaw, Tools, check_call, check_dry_run, drop_unusable_calls, flaw, placeholders, tool, tool_of,
+};
+use crate::catalog::Schema;
 use crate::config::{Source, Use};
 use crate::error::{Error, Result};
 use crate::plan::Risk;
@@ -69,9 +71,6 @@ impl Recipe {
         recipe["changes"].as_array().into_iter().flatten().map(start).collect()
     }
 }
-
-/// A server's tools, with what each is accepted as.
-pub type Tools<'a> = BTreeMap<&'a str, (Use, &'a Input)>;
 
 /// The recipes of a server's write tools. Each has one, which may say nothing.
 pub type Recipes = BTreeMap<String, Recipe>;
@@ -150,13 +149,6 @@ impl RecipesFile {
     }
 }
 
-/// What is wrong with a recipe, and the remedy.
-type Flaw = (String, String);
-
-fn flaw<T>(why: impl Into<String>, help: impl Into<String>) -> Result<T, Flaw> {
-    Err((why.into(), help.into()))
-}
-
 impl Document {
     fn settings(&self, tool: &str, recipe: Map<String, Value>) -> Value {
         let mut settings = json!({ "tool": tool, "recipe": recipe, "json": self.json });
@@ -181,11 +173,6 @@ impl Document {
         let main: Map<_, _> = CHANGE_KEYS.iter().filter_map(|key| table.remove_entry(*key)).collect();
         let mut changes = vec![main.into()];
         changes.extend(also.map_err(|_| mistyped("also", "a list of tables"))?.unwrap_or_default());
-        let is_off =
-            |read: &Value| read["tool"].as_str().and_then(|it| tools.get(it)).is_some_and(|it| it.0 == Use::Off);
-        for change in changes.iter_mut().filter_map(Value::as_object_mut) {
-            change.retain(|key, read| !(OPTIONAL_READS.contains(&key.as_str()) && is_off(read)));
-        }
         table.insert("changes".into(), changes.into());
         if let Some((_, inverse)) = table.get("inverse").and_then(|it| tools.get(it["tool"].as_str()?)) {
             table.insert("inverse_texts".into(), inverse.texts().into());
@@ -245,86 +232,5 @@ impl Document {
             ),
             None => Ok(checked),
         }
-    }
-}
-
-/// The schema of a tool that must be accepted as a write, or as a read.
-fn tool<'a>(name: &str, writes: bool, tools: &Tools<'a>, role: &str) -> Result<&'a Input, Flaw> {
-    let kind = if writes { "write" } else { "read" };
-    match tools.get(name) {
-        Some((accepted, input)) if *accepted != Use::Off && accepted.risk().is_some() == writes => Ok(input),
-        Some(_) => flaw(
-            format!("{role} `{name}`, which is not accepted as a {kind}"),
-            format!("name a {kind} tool, or correct that tool's line under `tools` in pawl.toml"),
-        ),
-        None => {
-            let names: Vec<_> = tools.keys().map(ToString::to_string).collect();
-            flaw(format!("{role} `{name}`, and the server has no such tool"), nearest(name, names.iter()))
-        }
-    }
-}
-
-fn tool_of<'a>(call: &Value, writes: bool, tools: &Tools<'a>, role: &str) -> Result<&'a Input, Flaw> {
-    tool(call["tool"].as_str().unwrap_or_default(), writes, tools, role)
-}
-
-/// Takes out the calls that a preview can do without, where their tools are not accepted.
-fn drop_unusable_calls(table: &mut Map<String, Value>, tools: &Tools) {
-    table.retain(|key, call| match key.as_str() {
-        "bytes" | "parent" | "inverse" => tool_of(call, key == "inverse", tools, "").is_ok(),
-        _ => true,
-    });
-    let further = table.get_mut("also").and_then(Value::as_array_mut).into_iter().flatten();
-    further.filter_map(Value::as_object_mut).for_each(|change| drop_unusable_calls(change, tools));
-}
-
-fn check_call(call: &Value, writes: bool, tools: &Tools, role: &str) -> Result<(), Flaw> {
-    let (name, input) = (call["tool"].as_str().unwrap_or_default(), tool_of(call, writes, tools, role)?);
-    match call["arguments"].as_object().into_iter().flat_map(Map::keys).find(|argument| !input.lists(argument)) {
-        Some(argument) => flaw(
-            format!("gives `{name}` the argument `{argument}`, which it does not take"),
-            format!("its arguments are: {}", input.names().join(", ")),
-        ),
-        None => Ok(()),
-    }
-}
-
-/// A server ignores a flag that it does not know, and its dry run would then be a real write.
-fn check_dry_run(flags: Option<&Map<String, Value>>, input: &Input) -> Result<(), Flaw> {
-    if flags.is_some_and(Map::is_empty) {
-        return flaw("has an empty `dry_run`", "name the flag, as in `dry_run = { dry_run = true }`");
-    }
-    for (flag, value) in flags.into_iter().flatten() {
-        let Some(schema) = input.property(flag) else {
-            let help = format!("its arguments are: {}", input.names().join(", "));
-            return flaw(format!("sets `{flag}` for a dry run, and the tool has no such argument"), help);
-        };
-        // A flag that is `true` by default is turned off for the real write.
-        if (*value != true && schema.get("default").unwrap_or(&Value::Bool(false)) == value)
-            || jsonschema::validator_for(schema).is_ok_and(|it| !it.is_valid(value))
-        {
-            return flaw(
-                format!("sets `{flag}` to {value}, which would not make a dry run"),
-                "give the value that does",
-            );
-        }
-    }
-    Ok(())
-}
-
-/// Adds the name in each `{placeholder}` of a recipe.
-fn placeholders<'a>(template: &'a Value, names: &mut Vec<&'a str>) {
-    match template {
-        Value::String(text) => {
-            let opened = text.split("{{").flat_map(|part| part.split('{').skip(1));
-            names.extend(opened.filter_map(|rest| rest.split_once('}')?.0.split(['|', '%']).next()));
-        }
-        Value::Array(items) => items.iter().for_each(|item| placeholders(item, names)),
-        Value::Object(fields) => {
-            let templates =
-                fields.iter().filter(|(key, _)| !["absent", "ignore", "dry_run", "forbid"].contains(&key.as_str()));
-            templates.for_each(|(_, field)| placeholders(field, names));
-        }
-        _ => {}
     }
 }
