@@ -14,7 +14,7 @@ use super::engine::Runtime;
 use super::guest::Guest;
 use crate::config::Size;
 use crate::crypto;
-use crate::sandbox::contract::ExportsPre;
+use crate::sandbox::contract::PluginPre;
 
 /// The largest component. Compiling takes time and memory in proportion.
 const MAX_SIZE: Size = Size::mebibytes(64);
@@ -35,7 +35,7 @@ pub struct Component {
     pub digest: String,
     pub origin: Origin,
     cache: Cache,
-    linked: OnceLock<ExportsPre<Guest>>,
+    linked: OnceLock<PluginPre<Guest>>,
     linking: parking_lot::Mutex<()>,
 }
 
@@ -63,7 +63,7 @@ impl Component {
     }
 
     /// The component, ready to be instantiated.
-    pub(super) async fn linked(self: &Arc<Self>) -> Result<&ExportsPre<Guest>, String> {
+    pub(super) async fn linked(self: &Arc<Self>) -> Result<&PluginPre<Guest>, String> {
         if self.linked.get().is_none() {
             let this = Arc::clone(self);
             // Runs to completion on its own thread, so that the work is kept even if the caller gives up.
@@ -119,7 +119,7 @@ pub fn read(path: &Path) -> Result<Vec<u8>, String> {
 }
 
 /// Checks a component against the contract, and reports all violations together.
-fn link(runtime: &Runtime, compiled: &Compiled) -> Result<ExportsPre<Guest>, String> {
+fn link(runtime: &Runtime, compiled: &Compiled) -> Result<PluginPre<Guest>, String> {
     let shape = compiled.component_type();
     let mut breaches = Vec::new();
     for (import, _) in shape.imports(&runtime.engine) {
@@ -140,6 +140,6 @@ fn link(runtime: &Runtime, compiled: &Compiled) -> Result<ExportsPre<Guest>, Str
     if !breaches.is_empty() {
         return Err(format!("it {}", breaches.join(", ")));
     }
-    let linked = runtime.linker.instantiate_pre(compiled).and_then(ExportsPre::new);
+    let linked = runtime.linker.instantiate_pre(compiled).and_then(PluginPre::new);
     linked.map_err(|error| format!("it does not fit pawl:plugin@{CONTRACT}: {error:#}"))
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 pub use generated::pawl::plugin::types::*;
 pub use generated::pawl::plugin::{effects, files, net, runtime, types};
-pub use generated::{Plugin as Exports, PluginPre as ExportsPre};
+pub use generated::{Plugin, PluginPre};
 
 use crate::error::Fault;
 use crate::text::truncate;

@@ -9,7 +9,7 @@ use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
 use super::guest::Guest;
-use crate::sandbox::contract::Exports;
+use crate::sandbox::contract::Plugin;
 
 /// How many calls, of all plugins together, can be in the sandbox at once.
 const SLOTS: u32 = 512;
@@ -53,7 +53,7 @@ impl Runtime {
         };
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
-        Exports::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
+        Plugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
         let ticker = std::thread::Builder::new().name("ticker".into()).spawn(move || tick(slots))?.thread().clone();
         Ok(Self { engine, linker, slots: Semaphore::new(slots as usize), ticker })
     }

@@ -5,6 +5,7 @@ mod component;
 pub mod contract;
 mod engine;
 mod execution;
+mod exports;
 mod exposure;
 mod from_backend;
 mod guest;
@@ -24,13 +25,14 @@ pub use cache::Cache;
 pub use component::{Component, Origin, read as read_component};
 use engine::Runtime;
 pub use execution::{Execution, Lease};
+use exports::Exports;
 use guest::Guest;
 
 use crate::backend::{Allowance, Secrets, Target};
 use crate::config::Limits;
 use crate::error::Fault;
 use crate::plan::Preview;
-use crate::sandbox::contract::{self as wit, Approved, Exports, ExportsPre};
+use crate::sandbox::contract::{self as wit, Approved, PluginPre};
 
 /// How long `execute` may take unless its tool says otherwise.
 const EXECUTE_SECONDS: u32 = 60;
@@ -50,7 +52,7 @@ pub struct Sandbox {
 
 /// A permit to run one guest at a time. A plan is claimed only by a call that already has one.
 pub struct Slot {
-    linked: ExportsPre<Guest>,
+    linked: PluginPre<Guest>,
     target: Arc<Target>,
     limits: Limits,
     /// Set from the start of an execution, so that neither it nor the preview of its inverse is refused memory.
@@ -88,12 +90,12 @@ impl Sandbox {
 impl Slot {
     pub async fn describe(&mut self) -> Result<wit::Manifest, Fault> {
         let mut store = self.store(Secrets::default(), self.limits.time.0);
-        self.run(&mut store, async |exports, store| exports.call_describe(store).await).await
+        self.run(&mut store, async |exports, store| exports.describe(store).await).await
     }
 
     pub async fn query(&mut self, call: &wit::Call) -> Result<Value, Fault> {
         let mut store = self.store(Secrets::default(), self.limits.time.0);
-        let output = self.run(&mut store, async |exports, store| exports.call_query(store, call).await).await??;
+        let output = self.run(&mut store, async |exports, store| exports.query(store, call).await).await??;
         wit::parse("a result", &output)
     }
 
@@ -105,8 +107,8 @@ impl Slot {
     ) -> Result<Previewed, Fault> {
         let mut store = self.store(secrets.clone(), self.limits.time.0);
         let both = self.run(&mut store, async |exports, store| {
-            Ok(match exports.call_preflight(&mut *store, call).await? {
-                Ok(wit::Verdict::Proceed) => match exports.call_dry_run(store, call).await? {
+            Ok(match exports.preflight(&mut *store, call).await? {
+                Ok(wit::Verdict::Proceed) => match exports.dry_run(store, call).await? {
                     Ok(plan) => plan.into_preview(traits).map(Previewed::Plan),
                     Err(error) => Err(error.into()),
                 },
@@ -149,7 +151,7 @@ impl Slot {
             let handles = &mut store.data_mut().handles;
             let effects =
                 (0..effects).map(|position| handles.push(Approved(position))).collect::<Result<Vec<_>, _>>()?;
-            exports.call_execute(store, call, &changes, &effects).await
+            exports.execute(store, call, &changes, &effects).await
         });
         let report = report.await.and_then(|report| Ok(report?));
         let report = store.data().exposure.outcome(report);
@@ -169,7 +171,7 @@ impl Slot {
     ) -> Result<T, Fault> {
         let (deadline, log) = (store.data().deadline, store.data().log.clone());
         let call = async {
-            let exports = self.linked.instantiate_async(&mut *store).await?;
+            let exports = Exports(self.linked.instance_pre().instantiate_async(&mut *store).await?);
             store.data_mut().instantiated = true;
             export(exports, store).await
         };

@@ -36,10 +36,7 @@ async fn serve_site(site: Arc<Site>, listener: Listener, agents: Router) {
         .merge(agents)
         .layer(axum::middleware::from_fn_with_state(Arc::clone(&site), origin::check))
         .merge(probes::router(Arc::clone(&site)));
-    // A layer runs after routing, so the path is rewritten by a router around this one.
-    let router =
-        Router::new().fallback_service(router).layer(axum::middleware::map_request(mcp::http::forgive_address));
-    tokio::join!(listener.serve(router, &site.stop), publish_until_stopped(&site));
+    tokio::join!(listener.serve(router, mcp::http::forgive_address, &site.stop), publish_until_stopped(&site));
 }
 
 /// Has the home's other processes link to this site, as soon as no other console has that place.

@@ -14,6 +14,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::body::Body;
+use axum::extract::Request;
 use axum::http::HeaderValue;
 use axum::http::header::CONNECTION;
 use futures_util::TryFutureExt;
@@ -104,8 +106,9 @@ impl Listener {
         Ok(Unbound { address: parsed, tls: tls.transpose()?, url })
     }
 
-    /// Returns once `stop` is cancelled and the requests in flight have been answered.
-    pub async fn serve(self, router: Router, stop: &CancellationToken) {
+    /// Returns once `stop` is cancelled and the requests in flight have been answered. `rewrite` sees each request
+    /// before it is routed, which a router's own layers cannot.
+    pub async fn serve(self, router: Router, rewrite: fn(&mut Request), stop: &CancellationToken) {
         let (tasks, connections) = (TaskTracker::new(), Connections::new(getrlimit(Resource::Nofile).current));
         while let Some(accepted) = stop.run_until_cancelled(connections.when_room(|| self.tcp.accept())).await {
             let Ok((tcp, peer)) = accepted.inspect_err(|error| tracing::warn!("cannot accept a connection: {error}"))
@@ -114,8 +117,13 @@ impl Listener {
                 continue;
             };
             let (connection, peer) = (connections.open(), Peer(peer.ip()));
-            let served =
-                Served { router: router.clone(), connection: connection.clone(), peer, stop: stop.child_token() };
+            let served = Served {
+                router: router.clone(),
+                rewrite,
+                connection: connection.clone(),
+                peer,
+                stop: stop.child_token(),
+            };
             // Separate tasks, so that one without TLS does not hold the memory for it.
             match self.tls.clone() {
                 None => tasks.spawn(async move { connection.until_evicted(pin!(served.over(prepare(tcp)))).await }),
@@ -140,6 +148,7 @@ fn prepare(tcp: TcpStream) -> impl AsyncRead + AsyncWrite + Unpin + Send + 'stat
 /// What it takes to serve one connection.
 struct Served {
     router: Router,
+    rewrite: fn(&mut Request),
     connection: Connection,
     peer: Peer,
     stop: CancellationToken,
@@ -154,12 +163,13 @@ impl Served {
 
     /// When the client closes the connection, hyper drops the request in flight, and that abandons its call.
     async fn over(self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
-        let Self { router, connection, peer, stop } = self;
+        let Self { router, rewrite, connection, peer, stop } = self;
         let (router, reading) = (TowerToHyperService::new(router), connection.clone());
         let stream = InspectReader::new(stream, move |bytes: &[u8]| reading.count_read(bytes.len()));
         let service = service_fn(move |request: hyper::Request<Incoming>| {
             let (connection, handling) = (connection.clone(), connection.handling());
-            let mut request = request.map(|body| RequestBody::new(body, connection.clone()));
+            let mut request = request.map(|body| Body::new(RequestBody::new(body, connection.clone())));
+            rewrite(&mut request);
             request.extensions_mut().insert(peer);
             request.extensions_mut().insert(connection.clone());
             router.call(request).map_ok(move |mut response| {

@@ -48,7 +48,8 @@ pub struct Calls {
 struct Started {
     calls: Arc<Calls>,
     call_id: String,
-    abandon: Arc<CancellationToken>,
+    /// It is taken only on drop.
+    abandon: Option<Arc<CancellationToken>>,
 }
 
 impl Calls {
@@ -93,11 +94,12 @@ impl Calls {
                 }))
             }),
         };
-        let started = Started { calls: Arc::clone(self), call_id, abandon };
-        async move {
+        let started = Started { calls: Arc::clone(self), call_id, abandon: Some(abandon) };
+        // It takes several KiB, which each future that wraps it would otherwise copy.
+        Box::pin(async move {
             let reply = reply(&started.calls.gate, &request, call, reservation).await;
-            (reply, started.abandon.is_cancelled() && !started.calls.hangup.is_cancelled())
-        }
+            (reply, started.is_cancelled())
+        })
     }
 
     /// Handles a cancel notice. Its call may be in another process, or already answered, so it is also recorded in the
@@ -109,12 +111,18 @@ impl Calls {
     }
 }
 
+impl Started {
+    fn is_cancelled(&self) -> bool {
+        self.abandon.as_ref().is_some_and(|it| it.is_cancelled()) && !self.calls.hangup.is_cancelled()
+    }
+}
+
 impl Drop for Started {
     fn drop(&mut self) {
         let mut under_way = self.calls.under_way.lock();
         // The count is read and lowered under the lock, so the last call with an id is the one that removes it.
-        let abandon = std::mem::take(&mut self.abandon);
-        if Arc::strong_count(&abandon) == 2 && under_way.get(&self.call_id).is_some_and(|it| Arc::ptr_eq(it, &abandon))
+        if let Some(abandon) = self.abandon.take().filter(|it| Arc::strong_count(it) == 2)
+            && under_way.get(&self.call_id).is_some_and(|it| Arc::ptr_eq(it, &abandon))
         {
             under_way.remove(&self.call_id);
         }

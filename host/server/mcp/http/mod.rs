@@ -162,7 +162,7 @@ impl Endpoint {
 }
 
 /// Sends to `/mcp` an MCP client that was given the address with a final slash, or with no path.
-pub async fn forgive_address(mut request: Request) -> Request {
+pub fn forgive_address(request: &mut Request) {
     let is_mcp = match request.uri().path() {
         "/" => request.method() == Method::POST || request.headers().contains_key(SESSION),
         path => path == "/mcp/",
@@ -170,7 +170,6 @@ pub async fn forgive_address(mut request: Request) -> Request {
     if is_mcp {
         *request.uri_mut() = Uri::from_static("/mcp");
     }
-    request
 }
 
 pub async fn handle(
