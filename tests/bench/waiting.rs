@@ -35,9 +35,11 @@ pub fn measure(options: &Options) -> Report {
             ("From another process (ms)".into(), decision(0)),
         ];
 
-        let mut reader = pawl.agent(0);
-        let mut read =
-            |what| timed(what, options.size(3000, 5), || reader.call("bench_echo", r#"{"name":"hello"}"#, "ok"));
+        // Each has a new connection, since the server closes one that is idle while the calls are made.
+        let read = |what| {
+            let mut reader = pawl.agent(0);
+            timed(what, options.size(3000, 5), || reader.call("bench_echo", r#"{"name":"hello"}"#, "ok"))
+        };
         let resident = || memory_mib(pawl.servers[0].pid(), "VmRSS").unwrap();
         let (alone, before) = (read("A read over HTTP".to_owned()), resident());
         let _waiting: Vec<_> = (0..waiting_calls).map(|number| wait(&format!("WAITING_{number}"))).collect();

@@ -96,7 +96,7 @@ fn an_edit_shows_the_line_ends_that_the_server_rewrites() {
     fs.scratch.write("work/dos.txt", "a\r\nb\r\nc");
     let edit = |old, new| json!({"path": "dos.txt", "edits": [{"oldText": old, "newText": new}]});
     let plan = fs.approved("fs_edit_file", edit("a", "```x"));
-    fs.confirm(&plan).is("executed");
+    fs.redeem(&plan).is("executed");
     assert_eq!(plan.preview["changes"][0]["after"], "```x\nb\nc");
     assert_eq!(fs.scratch.read("work/dos.txt").unwrap(), "```x\nb\nc");
     fs.unplanned("fs_edit_file", edit("b", "b"), "noop");
