@@ -11,6 +11,7 @@ use crate::plan::{Plan, Proposal};
 /// The most unknown outcomes that are named on one plan.
 const MAX_NAMED: usize = 20;
 const NEEDS_FINDING: &str = "intent IS NULL AND needs_finding = 1";
+const LAPSED: &str = "state = 'running' AND until <= ?1";
 
 impl View<'_> {
     /// Up to `limit` of them, newest first, and how many there are.
@@ -52,8 +53,6 @@ impl View<'_> {
     }
 }
 
-const LAPSED: &str = "intent IS NOT NULL AND state = 'running' AND until <= ?1";
-
 impl Tx<'_> {
     /// Notes that a plan has become unknown or has got a finding, here and on the plans that approvers are looking at.
     pub(super) fn track_unknown_outcome(&self, plan: &Plan) -> Result<()> {
@@ -82,5 +81,17 @@ impl Tx<'_> {
         let rows: Vec<_> =
             resources.into_iter().map(|it| cells![it, id, &proposal.tool, &proposal.place].to_vec()).collect();
         self.connection.execute_each("INSERT INTO unknown_resources VALUES (?1, ?2, ?3, ?4)", &rows)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn lapsed_executions_are_found_without_reading_other_open_plans() {
+        let store = rusqlite::Connection::open_in_memory().unwrap();
+        store.execute_batch(concat!(include_str!("migrations/1.sql"), include_str!("migrations/2.sql"))).unwrap();
+        let explain = format!("EXPLAIN QUERY PLAN SELECT id FROM plans WHERE {}", super::LAPSED);
+        let step: String = store.query_row(&explain, [0], |row| row.get(3)).unwrap();
+        assert_eq!(step, "SEARCH plans USING INDEX running_plans (until<?)");
     }
 }

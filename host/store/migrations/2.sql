@@ -27,3 +27,6 @@ CREATE TABLE unknown_resources (
     PRIMARY KEY (resource, plan)
 ) WITHOUT ROWID;
 CREATE INDEX unknown_resources_by_plan ON unknown_resources (plan);
+
+-- Each preview looks for an execution whose lease has lapsed, however many other plans are open.
+CREATE INDEX running_plans ON plans (until) WHERE state = 'running';
