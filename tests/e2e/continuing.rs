@@ -121,7 +121,7 @@ fn the_command_in_next_works_as_printed() {
     let mut shell = std::process::Command::new("sh");
     crate::support::Run::of(shell.args(["-c", &(printed + " --reason r")]).env_clear().env("PAWL_TOKEN", &home.admin))
         .ok();
-    home.redeem(&plan).is("executed");
+    home.confirm(&plan).is("executed");
 }
 
 #[test]

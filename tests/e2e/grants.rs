@@ -47,7 +47,7 @@ fn a_stale_plan_and_a_failed_claim_spend_nothing() {
     home.confirm(&plan).is("failed");
     home.repair_store();
     assert!(!home.has_secret("B") && home.grants()[0]["uses_left"] == 1);
-    home.redeem(&plan).is("executed");
+    home.confirm(&plan).is("executed");
 }
 
 #[test]

@@ -73,7 +73,7 @@ fn an_opt_out_is_audited_and_never_covers_a_high_risk_plan_or_another_resource()
     let home = home_with_rules(&["name = \"scratch\"\nresources = [\"workspace/TMP_*\"]\napprovals = 0"]);
     let plan = home.plan(ADD, valued("TMP_A", "value"));
     assert!(!home.has_secret("TMP_A"), "the preview still comes first");
-    home.redeem(&plan).is("executed");
+    home.confirm(&plan).is("executed");
     assert_eq!(home.history(&plan), ["planned", "approved", "running", "executed"]);
     assert_mentions(&home.records("approved")[0].to_string(), &["opt_out", "scratch"]);
     home.request(REMOVE, named("TMP_A"));

@@ -83,7 +83,7 @@ fn three_replicas_with_homes_of_their_own_share_each_step_and_outlive_a_restart(
         let (_, mut waiting) = first.send_waiting(&home, &plan);
         admin.decide("approve", &plan).is(303);
         waiting.answer().is("approved");
-        third.redeem(&plan).is("executed");
+        third.confirm(&plan).is("executed");
         assert_eq!(first.confirm(&plan)["replayed"], true);
         cluster.crash();
         replicas.iter().for_each(|it| eventually("it is ready", || it.request("GET /readyz", &[], "").status == 200));
@@ -158,6 +158,6 @@ fn a_sqlite_home_moves_over_tls_with_its_chain_and_no_approval_is_left_behind() 
 
     old_server.confirm(&plan).is("failed").says("moved");
     assert!(home.has_secret("KEY"));
-    home.redeem(&plan).is("executed");
+    home.confirm(&plan).is("executed");
     assert_mentions(&home.pawl(&["store", "copy"]).refused().stderr, &["already"]);
 }

@@ -26,11 +26,11 @@ fn a_token_is_still_held_to_its_secret_before_and_after_it_is_spent() {
     let plan = home.approved(&home, ADD, valued("KEY", "right"));
     let other = Plan { arguments: valued("KEY", "wrong"), ..plan.clone() };
     home.confirm(&other).is("refused");
-    home.redeem(&plan).is("executed");
+    home.confirm(&plan).is("executed");
     home.confirm(&other).is("refused");
     assert_eq!(fs::read_to_string(home.secret_path("KEY")).unwrap(), "right");
     fs::remove_file(home.join("pawl.key")).unwrap();
-    home.redeem(&plan).is("executed");
+    home.confirm(&plan).is("executed");
 }
 
 #[test]
@@ -49,6 +49,6 @@ fn on_postgres_a_replica_with_no_key_or_another_is_told_so() {
     }
     fs::write(replica.join("pawl.key"), format!("\u{feff}{}\r\n", key.trim())).unwrap();
     replica.pawl(&["doctor"]).ok();
-    replica.redeem(&plan).is("executed");
+    replica.confirm(&plan).is("executed");
     assert!(home.has_secret("KEY"));
 }
